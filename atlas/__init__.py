@@ -1,0 +1,1 @@
+"""What an atlas is: its manifest, geometry and stored volumes."""

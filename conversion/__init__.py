@@ -1,0 +1,1 @@
+"""The stages that turn a recipe's sources into an atlas folder."""

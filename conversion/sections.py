@@ -1,0 +1,159 @@
+"""Sections and series: the one abstraction that all stages share.
+
+A section is a small object that can be pickled and that reads pixels when asked. Stages wrap
+sections in others (warped, bridged, combined), so that pixels flow only when they are needed.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from atlaspress.atlas.geometry import Array, Floats
+
+_BAND_BYTES = 32_000_000
+
+
+class Box(NamedTuple):
+    """The pixels in rows `[top, bottom)` and columns `[left, right)`."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def grown(self, margin: int) -> "Box":
+        return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def clipped(self, to: "Box") -> "Box":
+        """The part inside another box, which may be empty."""
+        top, left = max(self.top, to.top), max(self.left, to.left)
+        bottom, right = min(self.bottom, to.bottom), min(self.right, to.right)
+        return Box(top, left, max(top, bottom), max(left, right))
+
+    def within(self, outer: "Box") -> "Box":
+        """The same pixels, counted from the corner of another box."""
+        top, left = outer.top, outer.left
+        return Box(self.top - top, self.left - left, self.bottom - top, self.right - left)
+
+    def tiles(self, rows: int, columns: int) -> list["Box"]:
+        """A covering by boxes of at most this size, row by row."""
+        return [
+            Box(top, left, top + rows, left + columns).clipped(self)
+            for top in range(self.top, self.bottom, rows)
+            for left in range(self.left, self.right, columns)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section(ABC):
+    """One picture, readable by region and by resolution. What it returns may be read-only."""
+
+    shape: tuple[int, int, int]  # rows, columns, channels
+    dtype: np.dtype[Any]
+    stamp: str  # changes whenever the pixels may have changed
+    origin: str  # what messages call it, such as its file
+
+    @property
+    def box(self) -> Box:
+        return Box(0, 0, *self.shape[:2])
+
+    @abstractmethod
+    def read_inside(self, box: Box) -> Array:
+        """The `(rows, columns, channels)` pixels of a non-empty box that lies within `self.box`."""
+
+    def read(self, box: Box | None = None, fill: float | Array = 0) -> Array:
+        """The `(rows, columns, channels)` pixels of any box, with `fill` outside the section."""
+        box = box or self.box
+        inside = box.clipped(self.box)
+        if inside == box and 0 not in box.shape:
+            return self.read_inside(box)
+        pixels = np.full((*box.shape, self.shape[2]), fill, self.dtype)
+        if 0 not in inside.shape:
+            pixels[inside.within(box).slices] = self.read_inside(inside)
+        return pixels
+
+    def overview(self, shrink: int, *, labels: bool = False) -> Array:
+        """The whole section with `shrink`² pixels to one, in bounded memory.
+
+        Pixels are averaged, or sampled at the centre for `labels`. Sizes are rounded up.
+        """
+        if shrink == 1:
+            return self.read()
+        row_bytes = self.shape[1] * self.shape[2] * self.dtype.itemsize
+        rows = max(1, _BAND_BYTES // (row_bytes * shrink)) * shrink
+        bands = (self.read(band) for band in self.box.tiles(rows, self.shape[1]))
+        return np.concatenate([shrunk(band, shrink, labels=labels) for band in bands])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Series:
+    """Numbered sections, with gaps, of one data type and channel count. Sizes may differ."""
+
+    name: str
+    sections: Mapping[int, Section]  # in rising order of number
+    pixel_size_nm: tuple[float, float]  # x, y
+    spacing_nm: float  # between consecutive numbers
+    labels: bool = False  # one channel of unsigned ids, zero being background
+    rgb: bool = False
+    channel_names: tuple[str, ...] = ()
+    # Set for a volume that has its own place in the world, and is thus not "on the sections".
+    # Its planes are numbered from zero.
+    voxel_to_world_nm: Floats | None = None
+    oriented: bool = False  # that world is RAS
+
+    @property
+    def first(self) -> Section:
+        return next(iter(self.sections.values()))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.first.dtype
+
+    @property
+    def channels(self) -> int:
+        return self.first.shape[2]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns that hold every section."""
+        rows, columns, _ = zip(*(s.shape for s in self.sections.values()), strict=True)
+        return max(rows), max(columns)
+
+    @property
+    def stamp(self) -> object:
+        """What decides its pixels and their size, for keying the stages that read it."""
+        stamps = [(number, section.stamp) for number, section in self.sections.items()]
+        return stamps, self.pixel_size_nm, self.spacing_nm, self.labels, self.rgb
+
+    def only(self, numbers: Iterable[int]) -> Self:
+        """The series with just those of `numbers` that it has: what a task should be given."""
+        kept = {n: self.sections[n] for n in sorted(numbers) if n in self.sections}
+        return replace(self, sections=kept)
+
+
+def shrunk(pixels: Array, shrink: int, *, labels: bool = False) -> Array:
+    """`(rows, columns, channels)` pixels reduced as `Section.overview` describes."""
+    import cv2
+
+    rows, columns, channels = pixels.shape
+    if rows % shrink or columns % shrink:
+        pixels = np.pad(pixels, ((0, -rows % shrink), (0, -columns % shrink), (0, 0)), "edge")
+    if labels:
+        return pixels[shrink // 2 :: shrink, shrink // 2 :: shrink].copy()
+    height, width = pixels.shape[0] // shrink, pixels.shape[1] // shrink
+    if pixels.dtype.name in ("uint8", "uint16", "int16", "float32") and channels <= 4:
+        small = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+        return small.reshape(height, width, channels)
+    mean: Array = pixels.reshape(height, shrink, width, shrink, channels).mean(axis=(1, 3))
+    return (mean if pixels.dtype.kind == "f" else np.rint(mean)).astype(pixels.dtype)

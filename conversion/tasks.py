@@ -1,0 +1,93 @@
+"""Tasks, and the executors that run them. No stage knows which executor it has."""
+
+import os
+import pickle
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from atlaspress.atlas.errors import require_extra
+from atlaspress.atlas.files import write_bytes
+
+T = TypeVar("T")
+
+# Workers are the parallelism, so the libraries within each keep to one thread.
+_WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "TIFFFILE_NUM_THREADS": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+
+
+@dataclass(frozen=True)
+class Task(Generic[T]):
+    """Work that can be pickled and repeated, and that alone writes its output files.
+
+    Its small result is kept in `record`, if it has one. A task whose record exists is done.
+    """
+
+    work: Callable[[], T]
+    record: Path | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.record is not None and self.record.exists()
+
+    def __call__(self) -> T:
+        if self.record is not None and self.done:
+            kept: T = pickle.loads(self.record.read_bytes())
+            return kept
+        result = self.work()
+        if self.record is not None:
+            write_bytes(self.record, pickle.dumps(result))
+        return result
+
+
+def available_cores() -> int:
+    """The cores that this process may use, within any limit of its container or batch job."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+@contextmanager
+def local_executor(workers: int) -> Iterator[Executor]:
+    """Worker processes on this machine. They start with the first task and end with the block."""
+    import loky
+
+    executor = loky.ProcessPoolExecutor(
+        workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
+    )
+    try:
+        yield executor
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def cluster_executor(scheduler: str) -> Iterator[Executor]:
+    """The workers of a dask.distributed scheduler, which must share this machine's files."""
+    require_extra("cluster", "distributed", "--scheduler")
+    from distributed import Client
+
+    with Client(scheduler, set_as_default=False) as client:
+        yield client.get_executor(pure=False, retries=2)
+
+
+def _follow_parent(parent: int) -> None:
+    """End this worker when its build is killed, so that it cannot write under the next one."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""The browser side, served as written."""
