@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats
+from atlaspress.atlas.manifest import Structure
 
 _BAND_BYTES = 32_000_000
 
@@ -107,6 +108,7 @@ class Series:
     labels: bool = False  # one channel of unsigned ids, zero being background
     rgb: bool = False
     channel_names: tuple[str, ...] = ()
+    structures: tuple[Structure, ...] = ()  # what a table, the file or a model calls the ids
     # Set for a volume that has its own place in the world, and is thus not "on the sections".
     # Its planes are numbered from zero.
     voxel_to_world_nm: Floats | None = None
