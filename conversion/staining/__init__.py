@@ -1,0 +1,1 @@
+"""Digital staining: preparing maps and slides, training a stain, and judging it."""
