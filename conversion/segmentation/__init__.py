@@ -1,0 +1,1 @@
+"""Training a segmenter from drawn sections, and choosing what to draw next."""
