@@ -86,7 +86,10 @@ def write_shard(
 
 
 def locate(folder: Path, sharding: Sharding, key: int) -> tuple[Path, int, int] | None:
-    """The file, offset and size of a key's data in a part, or None where it was never written."""
+    """The file, offset and size of a key's data in a part, or None for an empty chunk.
+
+    Every shard is written, even one with no entries, so a missing file is an error.
+    """
     path, table = _read_table(folder, sharding.file_name(key), sharding, sharding.minishard(key))
     return (path, *table[key]) if key in table else None
 
@@ -115,11 +118,7 @@ def _read_table(
     folder: Path, name: str, sharding: Sharding, minishard: int
 ) -> tuple[Path, dict[int, tuple[int, int]]]:
     path, base = folder / name, 16 << sharding.minishard_bits
-    try:
-        file = path.open("rb")
-    except FileNotFoundError:  # a shard of empty chunks alone is left out
-        return path, {}
-    with file:
+    with path.open("rb") as file:
         file.seek(16 * minishard)
         start, end = struct.unpack("<2Q", file.read(16))
         file.seek(base + start)

@@ -144,18 +144,26 @@ class Series:
         return replace(self, sections=kept)
 
 
-def shrunk(pixels: Array, shrink: int, *, labels: bool = False) -> Array:
-    """`(rows, columns, channels)` pixels reduced as `Section.overview` describes."""
+def shrunk(pixels: Array, shrink: int | tuple[int, int], *, labels: bool = False) -> Array:
+    """`(rows, columns, channels)` pixels reduced as `Section.overview` describes.
+
+    `shrink` is one factor, or one for the rows and one for the columns.
+    """
     import cv2
 
-    rows, columns, channels = pixels.shape
-    if rows % shrink or columns % shrink:
-        pixels = np.pad(pixels, ((0, -rows % shrink), (0, -columns % shrink), (0, 0)), "edge")
+    down, across = shrink if isinstance(shrink, tuple) else (shrink, shrink)
+    pixels = padded_to_multiple(pixels, down, across)
     if labels:
-        return pixels[shrink // 2 :: shrink, shrink // 2 :: shrink].copy()
-    height, width = pixels.shape[0] // shrink, pixels.shape[1] // shrink
+        return pixels[down // 2 :: down, across // 2 :: across].copy()
+    height, width, channels = pixels.shape[0] // down, pixels.shape[1] // across, pixels.shape[2]
     if pixels.dtype.name in ("uint8", "uint16", "int16", "float32") and channels <= 4:
         small = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
         return small.reshape(height, width, channels)
-    mean: Array = pixels.reshape(height, shrink, width, shrink, channels).mean(axis=(1, 3))
+    mean: Array = pixels.reshape(height, down, width, across, channels).mean(axis=(1, 3))
     return (mean if pixels.dtype.kind == "f" else np.rint(mean)).astype(pixels.dtype)
+
+
+def padded_to_multiple(pixels: Array, rows: int, columns: int) -> Array:
+    """`(rows, columns, channels)` pixels with the last row and column repeated as needed."""
+    below, beside = -pixels.shape[0] % rows, -pixels.shape[1] % columns
+    return np.pad(pixels, ((0, below), (0, beside), (0, 0)), "edge") if below or beside else pixels

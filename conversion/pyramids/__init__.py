@@ -1,0 +1,1 @@
+"""Streams a series into precomputed volumes: the lossless layer and its display copies."""
