@@ -1,0 +1,1 @@
+"""Aligns the sections of a series. `stage.register` is the way in."""
