@@ -12,7 +12,9 @@ FORMAT_VERSION = 1
 MANIFEST = "atlas.json"
 CHECKSUMS = "checksums.json"  # in each part: {relative path: [bytes, XXH3-64 in hex]}
 
-Address = Annotated[str, Field(pattern=r"^[\w-][\w.-]*(/[\w-][\w.-]*)*$")]
+ATLAS_ID = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
+
+Address = Annotated[str, Field(pattern=r"^[\w-][\w. -]*(/[\w-][\w. -]*)*$")]
 Color = Annotated[str, Field(pattern=r"^#[0-9a-f]{6}$")]
 PointNm = tuple[float, float, float]
 Row = tuple[float, float, float, float]
@@ -33,6 +35,7 @@ class Structure(Record):
     parent: int | None = None
     acronym: str = ""
     description: str = ""
+    unnamed: bool = False  # an id in the data that no table names
     voxels: int = 0  # its own, as published, without those of its children
     # In layer space, children included:
     bounds_nm: tuple[PointNm, PointNm] | None = None
@@ -105,7 +108,7 @@ class Manifest(Record):
 
     format: Literal["atlaspress"] = "atlaspress"
     format_version: int = FORMAT_VERSION
-    id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+    id: Annotated[str, Field(pattern=ATLAS_ID)]
     title: str
     description: str = ""
     authors: tuple[str, ...] = ()

@@ -110,7 +110,7 @@ class Workshop:
 
         record = stage / "record"
         task = Task(make_and_seal, record)
-        if task.done and not all(part.intact(self.root) for part in task()[0].values()):
+        if task.done and any(part.changed_files(self.root) for part in task()[0].values()):
             record.unlink()
         made, result = task()
         shutil.rmtree(closing, ignore_errors=True)

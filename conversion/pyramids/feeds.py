@@ -57,9 +57,9 @@ class ImageFeed:
     def _show(self, pixels: Array, group: tuple[int, ...], tone: Array | None) -> Array:
         import cv2
 
-        if tone is None and len(group) == pixels.shape[2] and pixels.dtype == np.uint8:
-            if all(self.limits[c] == (0, 255) for c in group):
-                return pixels
+        as_it_is = pixels.dtype == np.uint8 and all(self.limits[c] == (0, 255) for c in group)
+        if as_it_is and tone is None and len(group) == pixels.shape[2]:
+            return pixels
         channels = [
             _to_bytes(pixels[..., c], self.limits[c], None if tone is None else tone[c])
             for c in group

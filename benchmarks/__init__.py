@@ -1,0 +1,1 @@
+"""Atlaspress beside its peers, as whole processes in one run."""

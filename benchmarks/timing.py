@@ -1,0 +1,75 @@
+"""Times whole processes, with their workers, and prints the results."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+QUIET_LIBRARIES = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+_SAMPLE_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Timing:
+    wall_s: float
+    cpu_s: float
+    peak_bytes: int  # resident, summed over the process and its descendants
+
+
+def run_timed(command: Sequence[object], cwd: Path | None = None) -> Timing:
+    """Run a command to its end. Its output is shown only if it fails."""
+    before = os.times()
+    peak = 0
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        process = psutil.Popen(
+            [str(word) for word in command],
+            cwd=cwd,
+            env=os.environ | QUIET_LIBRARIES,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+        )
+        while True:
+            try:
+                status = process.wait(_SAMPLE_SECONDS)
+                break
+            except psutil.TimeoutExpired:
+                peak = max(peak, _resident_bytes(process))
+        wall = time.perf_counter() - started
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read().decode()[-3000:]}")
+    after = os.times()
+    cpu = after.children_user + after.children_system
+    return Timing(wall, cpu - before.children_user - before.children_system, peak)
+
+
+def folder_bytes(folder: Path) -> int:
+    """The size of all files below a folder."""
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A Markdown table."""
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for member in (process, *process.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                total += member.memory_info().rss
+    return total

@@ -1,0 +1,55 @@
+"""Where sections lie along z, and where layers lie in the world."""
+
+from collections.abc import Sequence
+from itertools import pairwise, permutations
+
+import numpy as np
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.geometry import Floats, index_to_layer, orientation_matrix
+from atlaspress.conversion.sections import Series
+
+LONGEST_GAP = 1000  # planes
+
+
+def section_numbers(on_sections: Sequence[Series], every: int) -> range:
+    """The section number of each plane, from the first that any layer has to the last."""
+    sections = {n: section for series in on_sections for n, section in series.sections.items()}
+    for before, after in pairwise(sorted(sections)):
+        if after - before > LONGEST_GAP * every:
+            raise InputError(
+                f"Section numbers jump from {before} ({sections[before].origin}) to {after} "
+                f"({sections[after].origin}), and the longest gap allowed is {LONGEST_GAP}. "
+                "Rename the files so that the last number in each name is its section's."
+            )
+    return range(min(sections), max(sections) + 1, every) if sections else range(0)
+
+
+def place_in_world(layers: Sequence[Series], orientation: str | None) -> list[Floats]:
+    """Each layer's `voxel_to_world_nm`.
+
+    An `orientation` is that of the first layer's axes. It turns with that layer all the others
+    that share its world: those whose files state directions, or those whose files do not.
+    """
+    affines = [_own_affine(series) for series in layers]
+    if orientation is None:
+        return affines
+    turn = orientation_matrix(orientation) @ _nearest_axes(affines[0]).T
+    pairs = zip(layers, affines, strict=True)
+    return [turn @ affine if s.oriented == layers[0].oriented else affine for s, affine in pairs]
+
+
+def _own_affine(series: Series) -> Floats:
+    if series.voxel_to_world_nm is not None:
+        return series.voxel_to_world_nm
+    return index_to_layer((*series.pixel_size_nm, series.spacing_nm))
+
+
+def _nearest_axes(affine: Floats) -> Floats:
+    """The signed permutation that is closest to an affine's directions."""
+    directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    columns = [0, 1, 2]
+    rows = list(max(permutations(columns), key=lambda r: abs(directions[r, columns]).sum()))
+    nearest = np.diag([0.0, 0.0, 0.0, 1.0])
+    nearest[rows, columns] = np.sign(directions[rows, columns])
+    return nearest

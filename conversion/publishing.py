@@ -1,0 +1,124 @@
+"""Puts a finished build into the atlas folder, which is whole at every moment.
+
+New parts are added beside the old ones, one rename swaps the manifest, and only then are the old
+parts removed. Files that Atlaspress did not write are left alone.
+"""
+
+import json
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.files import PARTIAL, write_bytes
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.manifest import CHECKSUMS, FORMAT_VERSION, MANIFEST, Layer
+from atlaspress.conversion.parts import Part
+
+_UNDER_WAY = ".atlaspress-publishing"  # marks a folder as ours before its first manifest is in it
+_LITTER = {".ds_store", "thumbs.db", "desktop.ini"}
+_PART_FOLDERS = ("layers", "display", "transforms", "pictures", "measurements", "tours")
+_SIGNATURE = re.compile(rb'"format":\s*"atlaspress",\s*"format_version":\s*(\d+)')
+
+
+def check_destination(atlas: Path) -> None:
+    """Refuse anything but a new folder, an empty one, or an atlas that this release can write."""
+    if not atlas.exists() or (atlas / _UNDER_WAY).exists():
+        return
+    if atlas.is_dir() and all(entry.name.lower() in _LITTER for entry in atlas.iterdir()):
+        return
+    manifest = atlas / MANIFEST
+    found = _SIGNATURE.search(manifest.read_bytes()) if manifest.is_file() else None
+    if not found:
+        raise InputError(
+            f"{atlas} exists and is not an atlas, so it is left alone. Give -o a new folder."
+        )
+    if int(found[1]) > FORMAT_VERSION:
+        raise InputError(
+            f"{atlas} was built by a newer Atlaspress. Update, or give -o a new folder."
+        )
+
+
+def publish(draft: AtlasFolder, parts: Iterable[Part], atlas: Path) -> None:
+    """Make `atlas` equal to the draft, whose parts are linked rather than copied where possible."""
+    atlas.mkdir(parents=True, exist_ok=True)
+    (atlas / _UNDER_WAY).touch()
+    for part in parts:
+        for name in part.changed_files(atlas):
+            _link(draft.path / part.address / name, atlas / part.address / name, atlas)
+    aliases = {f"layers/{layer.name}/info": _alias(draft, layer) for layer in draft.manifest.layers}
+    for address, info in aliases.items():
+        _update(atlas / address, json.dumps(info).encode())
+    _update(atlas / MANIFEST, draft.manifest.model_dump_json().encode())
+    remove_stale(atlas, {*draft.manifest.parts, *aliases})
+    (atlas / _UNDER_WAY).unlink()
+
+
+def remove_stale(root: Path, wanted: set[str]) -> None:
+    """Delete the parts and aliases under `root` whose addresses are not wanted, and half-files."""
+    by_folded = {address.casefold(): address for address in wanted}
+
+    def sweep(folder: Path) -> None:
+        for entry in list(folder.iterdir()):
+            address = entry.relative_to(root).as_posix()
+            # Where case is ignored, a layer renamed in case alone keeps its folder's old spelling.
+            twin = by_folded.get(address.casefold())
+            if entry.is_symlink() or (twin and entry.samefile(root / twin)):
+                continue
+            if entry.name.startswith(PARTIAL) or (entry / CHECKSUMS).exists():
+                _delete(entry)
+            elif entry.is_dir():
+                sweep(entry)
+            elif entry.name == "info" and address.startswith("layers/"):
+                entry.unlink()
+        with suppress(OSError):  # it still holds something
+            folder.rmdir()
+
+    for name in _PART_FOLDERS:
+        if (root / name).is_dir():
+            sweep(root / name)
+    for leftover in root.glob(f"{PARTIAL}*"):
+        _delete(leftover)
+
+
+def _alias(draft: AtlasFolder, layer: Layer) -> dict[str, Any]:
+    """The `info` by which stock tools find a layer's data, meshes and names in their parts."""
+
+    def beside(address: str) -> str:
+        return address.removeprefix(f"layers/{layer.name}/")
+
+    info: dict[str, Any] = json.loads((draft.path / layer.data / "info").read_bytes())
+    for scale in info["scales"]:
+        scale["key"] = f"{beside(layer.data)}/{scale['key']}"
+    others = {"mesh": layer.meshes, "skeletons": layer.skeletons}
+    others["segment_properties"] = layer.properties
+    return info | {key: beside(address) for key, address in others.items() if address}
+
+
+def _link(source: Path, target: Path, atlas: Path) -> None:
+    """The file is readied at the top of the atlas, where a killed build's leftovers are sought."""
+    ready = atlas / f"{PARTIAL}{secrets.token_hex(4)}"
+    try:
+        os.link(source, ready)
+    except OSError:  # FAT and some network disks have no hard links
+        shutil.copy2(source, ready)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    ready.replace(target)
+
+
+def _update(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        write_bytes(path, content)
+
+
+def _delete(path: Path) -> None:
+    """A folder is renamed first, so that a killed deletion is recognised and finished later."""
+    if path.is_dir():
+        shutil.rmtree(path.rename(path.with_name(f"{PARTIAL}{secrets.token_hex(4)}")))
+    else:
+        path.unlink()
