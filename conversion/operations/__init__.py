@@ -1,0 +1,1 @@
+"""Structures derived from other layers. `stage.derive_layer` is the way in."""
