@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ValidationError
 
@@ -42,6 +42,22 @@ class AtlasFolder:
         from atlaspress.atlas.precomputed import Volume
 
         return Volume.open(self.path / address)
+
+    def alias(self, layer: Layer) -> dict[str, Any]:
+        """The `layers/<name>/info` by which stock tools find a layer's data, meshes and names."""
+
+        def beside(address: str) -> str:
+            return address.removeprefix(f"layers/{layer.name}/")
+
+        info: dict[str, Any] = json.loads((self.path / layer.data / "info").read_bytes())
+        for scale in info["scales"]:
+            scale["key"] = f"{beside(layer.data)}/{scale['key']}"
+        others = {
+            "mesh": layer.meshes,
+            "skeletons": layer.skeletons,
+            "segment_properties": layer.properties,
+        }
+        return info | {key: beside(address) for key, address in others.items() if address}
 
 
 def parse_manifest(text: bytes, origin: str) -> Manifest:

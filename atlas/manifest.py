@@ -72,7 +72,7 @@ class Layer(Record):
     size_xyz: tuple[int, int, int]
     voxel_size_nm: PointNm
     voxel_to_world_nm: tuple[Row, Row, Row, Row]  # from the index of a voxel's centre
-    on_sections: bool = False  # plane z is section `Manifest.sections.first + z`
+    on_sections: bool = False  # plane z is section `first + step * z`, as in `Sections`
     missing_sections: tuple[int, ...] = ()
     made_from: tuple[str, ...] = ()
 
@@ -96,7 +96,8 @@ class Sections(Record):
     last: int
     step: int = 1  # plane z is section `first + step * z`
     missing: tuple[int, ...] = ()  # with no file
-    excluded: dict[int, str] = {}  # left out and bridged, with the reason
+    excluded: dict[int, str] = Field(default_factory=dict)  # left out and bridged, with the reason
+    flagged: dict[int, str] = Field(default_factory=dict)  # kept, with what was found or put right
     pixel_size_nm: tuple[float, float]  # of the first layer on them, which `points` counts in
     spacing_nm: float  # between planes
     registration: str = "none"

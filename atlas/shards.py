@@ -6,7 +6,7 @@ rows: keys and offsets, both as differences, and sizes. Offsets count from the e
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import lru_cache
 from itertools import accumulate
@@ -103,6 +103,13 @@ def read_entry(folder: Path, sharding: Sharding, key: int) -> bytes | None:
     with path.open("rb", buffering=0) as file:
         file.seek(offset)
         return file.read(size)
+
+
+def entries(shard: Path, sharding: Sharding) -> Iterator[tuple[int, int, int]]:
+    """The key, offset and size of everything in a shard."""
+    for minishard in range(1 << sharding.minishard_bits):
+        _, table = _read_table(shard.parent, shard.name, sharding, minishard)
+        yield from ((key, *place) for key, place in table.items())
 
 
 def _encode_table(rows: Sequence[tuple[int, int, int]], encoding: Encoding) -> bytes:

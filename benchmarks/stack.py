@@ -18,11 +18,11 @@ def write_images(folder: Path, shape_zyx: tuple[int, int, int] = SHAPE_ZYX, seed
     """Zlib TIFF sections of 8-bit texture that compresses as poorly as tissue does."""
     rng = np.random.default_rng(seed)
     depth, rows, columns = shape_zyx
-    grain = cv2.GaussianBlur(rng.standard_normal((rows + depth, columns), np.float32), (0, 0), 0.7)
+    grain = cv2.GaussianBlur(rng.standard_normal((rows, columns), np.float32), (0, 0), 0.7)
     shading = cv2.resize(rng.random((24, 24), np.float32), grain.shape[::-1], None, 0, 0, 2)
     texture = np.clip(70 + 110 * shading + 45 * grain, 1, 255).astype(np.uint8)
     for z in range(depth):
-        _save(folder, z, np.roll(texture[z : z + rows], 5 * z, axis=1) * _tissue(z, shape_zyx))
+        _save(folder, z, np.roll(texture, (211 * z, 397 * z), (0, 1)) * _tissue(z, shape_zyx))
     return folder
 
 

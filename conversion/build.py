@@ -10,6 +10,7 @@ from atlaspress.atlas.manifest import Manifest, Sections
 from atlaspress.atlas.names import atlas_id
 from atlaspress.atlas.units import parse_bytes
 from atlaspress.conversion.cache import claim_cache, prune_cache
+from atlaspress.conversion.estimate import check_room, mark_built
 from atlaspress.conversion.layers import store_layers
 from atlaspress.conversion.making import make_layers, read_layers
 from atlaspress.conversion.placement import section_numbers
@@ -62,8 +63,10 @@ def build(
 def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
     sources = read_layers(recipe, workshop)
     section_numbers(_on_sections(sources), recipe.sections.every)
+    marks = check_room(recipe, sources, workshop)
     scanned = make_layers(recipe, sources, workshop)
-    stack = _on_sections(scanned)
+    # The first of these sets the pixel that `points` counts in, so scans go before the rest.
+    stack = sorted(_on_sections(scanned), key=lambda s: (s.labels, s.name not in sources))
     numbers = section_numbers(stack, recipe.sections.every)
     registration = _register(recipe, stack, workshop) if stack else None
     manifest = Manifest(
@@ -78,7 +81,11 @@ def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
     publish(AtlasFolder(workshop.root, manifest), workshop.sealed.values(), atlas)
     report = atlas.with_name(f"{atlas.name}-report.html")
     if registration and registration.write_report(report):
-        workshop.say(f"How the sections were aligned: {report}")
+        left_out, flagged = len(registration.excluded), len(registration.flagged)
+        workshop.say(
+            f"Sections left out: {left_out}; put right or flagged: {flagged}. See {report}"
+        )
+    mark_built(marks)
     prune_cache(workshop)
     return AtlasFolder(atlas, manifest)
 
@@ -105,6 +112,7 @@ def _describe_sections(
         step=numbers.step,
         missing=tuple(n for n in numbers if not any(n in series.sections for series in scans)),
         excluded=registration.excluded,
+        flagged=registration.flagged,
         pixel_size_nm=stack[0].pixel_size_nm,
         spacing_nm=stack[0].spacing_nm * numbers.step,
         registration=recipe.sections.method,

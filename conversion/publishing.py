@@ -12,12 +12,11 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.files import PARTIAL, write_bytes
 from atlaspress.atlas.folder import AtlasFolder
-from atlaspress.atlas.manifest import CHECKSUMS, FORMAT_VERSION, MANIFEST, Layer
+from atlaspress.atlas.manifest import CHECKSUMS, FORMAT_VERSION, MANIFEST
 from atlaspress.conversion.parts import Part
 
 _UNDER_WAY = ".atlaspress-publishing"  # marks a folder as ours before its first manifest is in it
@@ -51,7 +50,7 @@ def publish(draft: AtlasFolder, parts: Iterable[Part], atlas: Path) -> None:
     for part in parts:
         for name in part.changed_files(atlas):
             _link(draft.path / part.address / name, atlas / part.address / name, atlas)
-    aliases = {f"layers/{layer.name}/info": _alias(draft, layer) for layer in draft.manifest.layers}
+    aliases = {f"layers/{layer.name}/info": draft.alias(layer) for layer in draft.manifest.layers}
     for address, info in aliases.items():
         _update(atlas / address, json.dumps(info).encode())
     _update(atlas / MANIFEST, draft.manifest.model_dump_json().encode())
@@ -84,20 +83,6 @@ def remove_stale(root: Path, wanted: set[str]) -> None:
             sweep(root / name)
     for leftover in root.glob(f"{PARTIAL}*"):
         _delete(leftover)
-
-
-def _alias(draft: AtlasFolder, layer: Layer) -> dict[str, Any]:
-    """The `info` by which stock tools find a layer's data, meshes and names in their parts."""
-
-    def beside(address: str) -> str:
-        return address.removeprefix(f"layers/{layer.name}/")
-
-    info: dict[str, Any] = json.loads((draft.path / layer.data / "info").read_bytes())
-    for scale in info["scales"]:
-        scale["key"] = f"{beside(layer.data)}/{scale['key']}"
-    others = {"mesh": layer.meshes, "skeletons": layer.skeletons}
-    others["segment_properties"] = layer.properties
-    return info | {key: beside(address) for key, address in others.items() if address}
 
 
 def _link(source: Path, target: Path, atlas: Path) -> None:

@@ -109,8 +109,8 @@ class Recipe(Settings):
         (), description="Tour files to publish with the atlas."
     )
     sections: SectionSettings = Field(default_factory=lambda: SectionSettings.model_validate({}))
-    images: dict[str, ImageSettings] = {}
-    labels: dict[str, LabelSettings] = {}
+    images: dict[str, ImageSettings] = Field(default_factory=dict)
+    labels: dict[str, LabelSettings] = Field(default_factory=dict)
     measurements: MeasurementSettings = Field(
         default_factory=lambda: MeasurementSettings.model_validate({})
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from isal import isal_zlib
 
 from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.sections import Box, Section, Series
@@ -29,6 +30,7 @@ class Contrast:
     windows: tuple[Range, ...]
     limits: tuple[Range, ...]
     brightfield: bool
+    packed_share: float  # of its size that the sample keeps when compressed
 
 
 def measure_contrast(series: Series, workshop: Workshop) -> Contrast:
@@ -69,7 +71,8 @@ def _contrast(samples: list[Array], rgb: bool) -> Contrast:
     low, high = np.transpose(windows)
     slide, inside = np.median(edges, axis=0), values.mean(axis=0, dtype=float)
     brightfield = bool(np.all(slide > low + 0.75 * (high - low)) and np.all(slide >= inside))
-    return Contrast(windows, limits, brightfield)
+    packed = isal_zlib.compress(values.T.tobytes(), 1)
+    return Contrast(windows, limits, brightfield, len(packed) / values.nbytes)
 
 
 def _ranges(values: Array) -> tuple[Range, Range]:
