@@ -1,0 +1,1 @@
+"""Generated specimens, made from a seed, for the demo and as truth for the tests."""
