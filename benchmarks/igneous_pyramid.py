@@ -1,6 +1,6 @@
 """The peer: sections uploaded with cloud-volume in aligned slabs, then downsampled by igneous.
 
-Both steps use every core. Run as `python -m benchmarks.igneous_pyramid SECTIONS OUT image|segmentation`.
+Both steps use every core. The arguments are the folder of sections, the output, and its type.
 """
 
 import os
