@@ -131,7 +131,9 @@ class Anatomy:
         """The septum with the crista galli, the cribriform plate, and the palate."""
         crest = self._crest * np.exp(-((z / DEPTH - 0.27) ** 2) / 0.06)
         floor = grown((0, FLOOR_Y), z)[1] + 17
-        roof = curve([(0, PLATE_Y), (45, PLATE_Y + 4), (92, PLATE_Y), (112, -116), (119, -140)], 30)
+        roof = curve(
+            [(0, PLATE_Y), (45, PLATE_Y + 4), (80, PLATE_Y + 1), (98, -101), (110, -112)], 30
+        )
         roof[:, 0] *= growth(z)
         roof[:, 1] = PLATE_Y + (roof[:, 1] - PLATE_Y) * growth(z) ** 5
         lines = [(np.array([(0, PLATE_Y - crest), (0, floor)]), 5)]
@@ -146,7 +148,7 @@ class Anatomy:
         mask = np.zeros(SHAPE_YX, np.uint8)
         for side, mirror in self._mirrored():
             sheath = side.bulb.at(np.linspace(0, 2 * np.pi, 40), np.full(40, z), 7)
-            base = [(0, PLATE_Y), (88 * growth(z), PLATE_Y)]
+            base = [(0, PLATE_Y), (80 * growth(z), PLATE_Y)]
             hull = cv2.convexHull(_fixed(np.vstack([sheath, base]) * mirror))
             cv2.fillPoly(mask, [hull], 1, shift=_FRACTION_BITS)
         return mask

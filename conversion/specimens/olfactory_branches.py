@@ -21,7 +21,7 @@ from atlaspress.conversion.specimens.olfactory_plan import (
 
 _STEP = 1.5
 _WALL_LENGTH = 280
-_FILA_PER_WALL = 8
+_FILA_PER_WALL = 7
 _GLOMERULI_TRIED = 1800
 
 
@@ -35,7 +35,7 @@ class _Habit:
     thinnest: float
 
 
-_NERVE = _Habit(lengths=(26, 52), fork=0.3, thinning=0.8, thinnest=1.5)
+_NERVE = _Habit(lengths=(26, 54), fork=0.3, thinning=0.79, thinnest=1.5)
 _ARTERY = _Habit(lengths=(42, 78), fork=0.55, thinning=0.81, thinnest=2.0)
 
 
@@ -54,16 +54,17 @@ def _tree(
 
 
 def _on_wall(branches: Iterator[Points], reach: tuple[float, float]) -> Points:
-    """Rows of (place, z, radius), with each branch ended where it leaves the wall's `reach`."""
+    """Rows of (place, z, radius), without those outside the `reach` of places."""
     rows = np.vstack(list(branches)) / (_WALL_LENGTH, 1, 1)
     return np.asarray(rows[(rows[:, 0] > reach[0]) & (rows[:, 0] < reach[1])])
 
 
 def _filum(rng: np.random.Generator, wall: Wall, bulb: Bulb, along: float, angle: float) -> Points:
     """Twigs that leave the epithelium, merge, pierce the plate and spread on the bulb."""
-    root, root_z, radius = 0.15, DEPTH * (0.16 + 0.66 * along), rng.uniform(3.1, 3.7)
+    root, root_z, radius = 0.15, DEPTH * (0.13 + 0.7 * along), rng.uniform(3.1, 3.6)
     start = np.array([root * _WALL_LENGTH, root_z])
-    place, z, radii = _on_wall(_tree(rng, _NERVE, start, 0.6 * (along - 0.5), radius), (0, 0.72)).T
+    reach = (0, 0.7 - 0.8 * (along - 0.4) ** 2)
+    place, z, radii = _on_wall(_tree(rng, _NERVE, start, 0.6 * (along - 0.5), radius), reach).T
     twigs = np.column_stack([wall.at(place, z, 3.2 + 1.7 * radii), z, radii])
 
     bulb_z = bulb.front_z + bulb.length * (0.1 + 0.62 * along)
@@ -108,7 +109,7 @@ def grow_arteries(rng: np.random.Generator, side: Side) -> Points:
 
 def scatter_glomeruli(rng: np.random.Generator, bulb: Bulb) -> Points:
     """Separate glomeruli of mixed sizes in the bulb's surface, where the fila end."""
-    z = bulb.front_z + bulb.length * 0.8 * rng.uniform(0.04, 1, _GLOMERULI_TRIED) ** 1.3
+    z = bulb.front_z + bulb.length * 0.8 * rng.uniform(0.07, 1, _GLOMERULI_TRIED) ** 1.3
     radii = rng.uniform(2.8, 4.8, len(z))
     angle = rng.vonmises(math.pi / 2, 0.4, len(z))
     balls = np.column_stack([bulb.at(angle, z, -0.5 * radii), z, radii])
