@@ -22,7 +22,6 @@ from atlaspress.conversion.specimens.olfactory_stains import scan, stain
 
 Masks = dict[str, NDArray[np.bool_]]
 
-_MISSING_SHARE = 0.06
 _HALF_TURNED_SHARE = 0.04
 
 
@@ -45,7 +44,13 @@ class OlfactorySpecimen:
     """
 
     def __init__(
-        self, seed: int = 0, *, sections: int = 100, spacing_um: float = 120, shrink: int = 1
+        self,
+        seed: int = 0,
+        *,
+        sections: int = 100,
+        spacing_um: float = 120,
+        shrink: int = 1,
+        missing_share: float = 0.06,
     ) -> None:
         _check_sizes(seed, sections, spacing_um, shrink)
         self.seed, self.sections, self.spacing_um = seed, sections, spacing_um
@@ -55,7 +60,7 @@ class OlfactorySpecimen:
         rng = np.random.default_rng([seed, 5])
         # Both ends are kept, so that the atlas has the depth of the truth.
         inner = rng.permutation(range(2, sections)).tolist()
-        lost, turned = (round(share * sections) for share in (_MISSING_SHARE, _HALF_TURNED_SHARE))
+        lost, turned = (round(share * sections) for share in (missing_share, _HALF_TURNED_SHARE))
         self.missing: list[int] = sorted(inner[:lost])
         self.mountings = {
             number: Mounting.draw(rng, self.shape_yx, number in inner[lost : lost + turned])

@@ -70,29 +70,28 @@ color = "{color}"
 description = "{description}"
 """
 
-_SEGMENTED = """\
+_SEGMENTED = """
 # A model finds the six structures in the scans. To train another on the true masks, see
 # `atlaspress train segment --help`.
 [labels.anatomy]
 from = [{channels}]
 model = "models/olfactory.onnx"
-table = "structures.csv"  # names and colours
 """
 
 
 def write_recipe(
     folder: Path, seed: int, pixel_um: float, spacing_um: float, model: Path | None
 ) -> Path:
-    """Write `atlas.toml`, with the files that it needs besides the scans and masks."""
+    """Write `atlas.toml`, whose labels come from a copy of `model`, or else from any masks there."""
     text = _HEAD.format(seed=seed, pixel_um=pixel_um, spacing_um=spacing_um)
-    text += _tables(_IMAGE, CHANNELS) + "\n"
-    if model is None:
-        text += "# One folder of masks for each structure. They may overlap.\n"
-        text += _tables(_MASK, STRUCTURES)
-    else:
+    text += _tables(_IMAGE, CHANNELS)
+    if model is not None:
         (folder / "models").mkdir(parents=True, exist_ok=True)
         shutil.copyfile(model, folder / "models" / "olfactory.onnx")
         text += _SEGMENTED.format(channels=", ".join(f'"{name}"' for name in CHANNELS))
+    elif (folder / "masks").is_dir():
+        text += "\n# One folder of masks for each structure. They may overlap.\n"
+        text += _tables(_MASK, STRUCTURES)
     write_bytes(folder / "atlas.toml", text.encode())
     return folder / "atlas.toml"
 
