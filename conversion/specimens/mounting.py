@@ -51,7 +51,8 @@ class Mounting:
         )
         angle = math.radians(self.angle_deg)
         cos, sin = height * math.cos(angle), height * math.sin(angle)
-        return cos * u + sin * v + centre_x, cos * v - sin * u + centre_y
+        x, y = cos * u + sin * v + centre_x, cos * v - sin * u + centre_y
+        return np.asarray(x, np.float32), np.asarray(y, np.float32)
 
     def mount(self, planes: list[Plane]) -> list[Plane]:
         """Planes of the uncut specimen, as they lie on the slide."""

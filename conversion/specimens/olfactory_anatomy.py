@@ -74,8 +74,8 @@ class Anatomy:
             return np.asarray(moved, np.float32)
 
         scrolls, plates = self._scrolls(z), self._plates(z)
-        air = cv2.medianBlur(self._cavities(z) & ~_swollen(scrolls, 8), 5)
-        block = cv2.medianBlur(self._cavities(z, margin=25) | _swollen(plates, 5), 5)
+        air = _rounded(self._cavities(z) & ~_swollen(scrolls, 8))
+        block = _rounded(self._cavities(z, margin=25) | _swollen(plates, 5))
         nerves, arteries = _discs(self._nerves, z), _discs(self._arteries, z)
         bone = (plates | _swollen(scrolls, 1)) & ~_swollen(nerves | arteries, 1)
 
@@ -148,7 +148,7 @@ class Anatomy:
         mask = np.zeros(SHAPE_YX, np.uint8)
         for side, mirror in self._mirrored():
             sheath = side.bulb.at(np.linspace(0, 2 * np.pi, 40), np.full(40, z), 7)
-            base = [(0, PLATE_Y), (80 * growth(z), PLATE_Y)]
+            base = np.array([(0, PLATE_Y), (80 * growth(z), PLATE_Y)])
             hull = cv2.convexHull(_fixed(np.vstack([sheath, base]) * mirror))
             cv2.fillPoly(mask, [hull], 1, shift=_FRACTION_BITS)
         return mask
@@ -196,6 +196,10 @@ def _discs(balls: Points, z: float) -> _Mask:
     for centre, radius in zip(_fixed(balls[cut, :2]).tolist(), radii.tolist(), strict=True):
         cv2.circle(mask, centre, radius, 1, cv2.FILLED, shift=_FRACTION_BITS)
     return mask
+
+
+def _rounded(mask: _Mask) -> _Mask:
+    return np.asarray(cv2.medianBlur(mask, 5), np.uint8)
 
 
 def _swollen(mask: _Mask, pixels: int) -> _Mask:

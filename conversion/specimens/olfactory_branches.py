@@ -70,7 +70,7 @@ def _filum(rng: np.random.Generator, wall: Wall, bulb: Bulb, along: float, angle
     bulb_z = bulb.front_z + bulb.length * (0.1 + 0.62 * along)
     entry, plate_z = bulb.at(angle, bulb_z, 1), (root_z + 2 * bulb_z) / 3
     controls = [
-        twigs[0, :3],
+        tuple(twigs[0, :3]),
         (*wall.at(root - 0.05, root_z, 11), (3 * root_z + plate_z) / 4),
         (entry[0] + 2 * math.cos(angle), PLATE_Y, plate_z),
         (*entry, bulb_z),

@@ -46,13 +46,13 @@ def _at(points: Points, places: ArrayLike, along: Points | None = None) -> Point
 
 def growth(z: ArrayLike) -> Points:
     """The size of the nose at `z`: 1 in the middle, less towards both ends."""
-    return 1 - 0.75 * (np.asarray(z, float) / DEPTH - 0.47) ** 2
+    return np.asarray(1 - 0.75 * (np.asarray(z, float) / DEPTH - 0.47) ** 2)
 
 
 def grown(points: ArrayLike, z: ArrayLike) -> Points:
     """Points of the widest section, moved to `z`. The nose hangs from the cribriform plate."""
     anchor = np.array([21, PLATE_Y])
-    return anchor + (np.asarray(points, float) - anchor) * growth(z)[..., None]
+    return np.asarray(anchor + (np.asarray(points, float) - anchor) * growth(z)[..., None])
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Wall:
     def at(self, place: ArrayLike, z: ArrayLike, under: ArrayLike = 0) -> Points:
         """The (x, y) that lies `under` pixels deep in the tissue."""
         offset = _at(self.normals, place) * np.asarray(under, float)[..., None]
-        return grown(_at(self.points, place), z) + offset
+        return np.asarray(grown(_at(self.points, place), z) + offset)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Bulb:
         """The (x, y) of its axis, which rises and turns outwards with the tract."""
         behind = np.clip((np.asarray(z, float) - self.front_z) / self.length - 0.4, 0, None) ** 2
         x, y = (self.radii_xy * (0.6 + 0.4 * self.girth(z))[..., None]).T
-        return np.stack([10 + x + 7 * behind, PLATE_Y - 11 - y - 9 * behind], axis=-1)
+        return np.asarray(np.stack([10 + x + 7 * behind, PLATE_Y - 11 - y - 9 * behind], axis=-1))
 
     def at(self, angle: ArrayLike, z: ArrayLike, above: ArrayLike = 0) -> Points:
         """The (x, y) `above` its surface. The angle is 0 laterally, and π/2 underneath."""

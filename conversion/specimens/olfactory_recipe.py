@@ -82,7 +82,7 @@ model = "models/olfactory.onnx"
 def write_recipe(
     folder: Path, seed: int, pixel_um: float, spacing_um: float, model: Path | None
 ) -> Path:
-    """Write `atlas.toml`, whose labels come from a copy of `model`, or else from any masks there."""
+    """Write `atlas.toml`, with labels from a copy of `model`, or else from any masks there."""
     text = _HEAD.format(seed=seed, pixel_um=pixel_um, spacing_um=spacing_um)
     text += _tables(_IMAGE, CHANNELS)
     if model is not None:

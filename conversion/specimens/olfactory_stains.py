@@ -5,6 +5,7 @@ epithelium to the glomeruli; UEA1 also marks glands and the lining of arteries; 
 marks the bulb's plexiform layer; bone is nearly as dark as air and veins.
 """
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,11 +39,11 @@ def stain(tissues: Tissues, seed: int, z: float) -> list[Plane]:
 
     channels = [np.zeros(SHAPE_YX, np.float32) for _ in range(4)]
 
-    def paint(share: Plane, *brightness: Plane | float) -> None:
-        rest = 1 - share
+    def paint(share: Plane, *brightness: NDArray[np.floating] | float) -> None:
+        left, top, width, height = cv2.boundingRect((share > 0).view(np.uint8))
+        box = np.s_[top : top + height, left : left + width]
         for channel, value in zip(channels, brightness, strict=True):
-            channel *= rest
-            channel += share * value
+            channel[box] += share[box] * (np.broadcast_to(value, SHAPE_YX)[box] - channel[box])
 
     loose = ramp(clumps, -1.2, 0.6)
     paint(tissues.meninges * loose, 0.1 + 0.25 * nuclei, 0.1, 0.05, 0.04)
