@@ -52,11 +52,11 @@ def build(
         ):
             return _build(plan, atlas, workshop)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise AtlaspressError(
-            f"The disk that holds {atlas} is full. Make room and run the same command again; "
-            "finished work is kept, and any earlier atlas is untouched."
+            f"The disk that holds {atlas} takes no more ({error.strerror}). Make room and run the "
+            "same command again; finished work is kept, and any earlier atlas is untouched."
         ) from error
 
 

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from atlaspress.atlas.errors import require_extra
+from atlaspress.atlas.errors import InputError, require_extra
 from atlaspress.atlas.files import write_bytes
 
 T = TypeVar("T")
+
+_CONNECT_SECONDS = 10
 
 # Workers are the parallelism, so the libraries within each keep to one thread.
 _WORKER_ENVIRONMENT = {
@@ -78,8 +80,15 @@ def cluster_executor(scheduler: str) -> Iterator[Executor]:
     require_extra("cluster", "distributed", "--scheduler")
     from distributed import Client
 
-    with Client(scheduler, set_as_default=False) as client:
-        yield client.get_executor(pure=False, retries=2)
+    try:
+        client = Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at '{scheduler}'. Give the address that "
+            "'dask scheduler' prints, such as tcp://HOST:8786."
+        ) from error
+    with client:
+        yield client.get_executor(pure=False)
 
 
 def _follow_parent(parent: int) -> None:

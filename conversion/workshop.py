@@ -24,7 +24,7 @@ CACHE_REVISION = 1  # raise it when a stage gives other results for the same inp
 _IDLE_WORKER_BYTES = 130_000_000
 _SMALLEST_TASK_BYTES = 32_000_000
 _DEFAULT_WORKER_BYTES = 1_000_000_000
-_TASKS_IN_FLIGHT = 2048
+_CLUSTER_WORKERS = 256  # how many a cluster is kept supplied for, unless told
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Workshop:
         with progress(title, len(numbered) - len(results), quiet=self.quiet) as advance:
             try:
                 while len(results) < len(numbered):
-                    room = min(_TASKS_IN_FLIGHT, 4 * self.workers) - len(running)
+                    room = 4 * self.workers - len(running)
                     running |= {self.executor.submit(t): i for i, t in islice(waiting, room)}
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         results[running.pop(future)] = future.result()
@@ -132,11 +132,19 @@ def open_workshop(
     scheduler: str | None = None,
     quiet: bool = False,
 ) -> Iterator[Workshop]:
-    """A workshop whose processes together keep within `memory` bytes."""
+    """A workshop whose processes together keep within `memory` bytes.
+
+    On a `scheduler`, whose workers come and go, `memory` is for each task.
+    """
+    if scheduler:
+        with cluster_executor(scheduler) as executor:
+            each = max(_SMALLEST_TASK_BYTES, (memory or _DEFAULT_WORKER_BYTES) - _IDLE_WORKER_BYTES)
+            yield Workshop(cache.absolute(), executor, workers or _CLUSTER_WORKERS, each, quiet)
+        return
     workers = workers or available_cores()
     memory = memory or min(psutil.virtual_memory().total // 2, workers * _DEFAULT_WORKER_BYTES)
     shared = memory - _IDLE_WORKER_BYTES  # the coordinating process takes its share first
     workers = max(1, min(workers, shared // (_IDLE_WORKER_BYTES + _SMALLEST_TASK_BYTES)))
-    task_memory = max(_SMALLEST_TASK_BYTES, shared // workers - _IDLE_WORKER_BYTES)
-    with cluster_executor(scheduler) if scheduler else local_executor(workers) as executor:
-        yield Workshop(cache.absolute(), executor, workers, task_memory, quiet)
+    each = max(_SMALLEST_TASK_BYTES, shared // workers - _IDLE_WORKER_BYTES)
+    with local_executor(workers) as executor:
+        yield Workshop(cache.absolute(), executor, workers, each, quiet)
