@@ -101,7 +101,7 @@ class Bulb:
         along = (np.asarray(z, float) - self.front_z) / self.length
         nose = np.sqrt(np.clip(1 - (1 - along / 0.36) ** 2, 0, 1))
         tail = 0.3 + 0.7 * np.exp(-(((along - 0.36) / 0.5) ** 2) * 1.1)
-        return np.where(along < 0.36, nose, tail)
+        return np.asarray(np.where(along < 0.36, nose, tail))
 
     def centre(self, z: ArrayLike) -> Points:
         """The (x, y) of its axis, which rises and turns outwards with the tract."""
