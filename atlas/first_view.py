@@ -38,21 +38,23 @@ class FirstView:
     native_panel: str  # the one that shows the planes as they were cut
     images: tuple[str, ...]
     opened: dict[str, tuple[int, ...]]  # by layer, the parents that are shown as their parts
-    faded: dict[str, tuple[int, ...]]
+    looks: dict[str, dict[int, str]]  # by layer, the structures that are "faded" or "hidden"
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
         bounds = _union([_layer_box(manifest, layer) for layer in manifest.layers])
         labels = [layer for layer in manifest.layers if layer.kind == "labels"]
         opened = {layer.name: _opened(layer.structures) for layer in labels}
+        looks = {layer.name: dict.fromkeys(_strays(layer), "hidden") for layer in labels}
         boxes = {
             (layer.name, structure.id): box_in_frame(to_frame, structure.bounds_nm)
             for layer, to_frame in ((layer, layer_to_frame(manifest, layer)) for layer in labels)
             for structure in shown_whole(layer.structures, opened[layer.name])
-            if structure.bounds_nm
+            if structure.bounds_nm and structure.id not in looks[layer.name]
         }
         solid_bounds = _union(list(boxes.values())) if boxes else bounds
-        shells = _shells(boxes)
+        for name, shell in _shells(boxes):
+            looks[name][shell] = "faded"
         axes, facing = _axes(manifest)
         return cls(
             bounds=bounds,
@@ -63,7 +65,7 @@ class FirstView:
             native_panel=max(PANEL_AXES, key=lambda name: abs((axes @ PANEL_AXES[name])[2, 2])),
             images=_first_images(manifest),
             opened=opened,
-            faded={name: tuple(i for owner, i in shells if owner == name) for name in opened},
+            looks=looks,
         )
 
 
@@ -102,6 +104,12 @@ def _opened(structures: Sequence[Structure]) -> tuple[int, ...]:
             count += growth
             waiting += [(bulk(part), part) for part in parts]
     return tuple(opened)
+
+
+def _strays(layer: Layer) -> list[int]:
+    """The ids that a table leaves out, which are mostly stray voxels."""
+    unnamed = [structure.id for structure in layer.structures if structure.unnamed]
+    return unnamed if len(unnamed) < len(layer.structures) else []
 
 
 def _shells(boxes: dict[tuple[str, int], Floats]) -> list[tuple[str, int]]:
