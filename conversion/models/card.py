@@ -60,6 +60,8 @@ class Head(Entry):
     name: Annotated[str, AfterValidator(check_structure_name)]
     output: int = Field(ge=0)  # its channel in the network's output
     threshold: float = Field(default=0.5, gt=0, lt=1)  # the mask is where probability exceeds it
+    title: str = ""  # what visitors read, if not the name
+    description: str = ""
     color: Color | None = None
 
 
@@ -121,7 +123,7 @@ def read_card(path: Path) -> Card:
     else:
         raise InputError(f"{path} was made by a newer Atlaspress. Upgrade to run it.")
     raise InputError(
-        f"The card in {path} is damaged ({problem}). Give it a new one with atlaspress import-model."
+        f"The card in {path} is damaged ({problem}). Replace it with atlaspress import-model."
     )
 
 

@@ -78,7 +78,8 @@ def picture(pixels: Array, caption: str, *, lossless: bool = False) -> Markup:
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
     image.save(encoded, kind, quality=88, subsampling=0)
     return Markup(
-        '<figure><img alt="{0}" src="data:image/{1};base64,{2}"><figcaption>{0}</figcaption></figure>'
+        '<figure><img alt="{0}" src="data:image/{1};base64,{2}">'
+        "<figcaption>{0}</figcaption></figure>"
     ).format(caption, kind, base64.b64encode(encoded.getvalue()).decode())
 
 
