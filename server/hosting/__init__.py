@@ -1,0 +1,1 @@
+"""Putting an atlas on a host that runs no server of ours."""
