@@ -1,0 +1,137 @@
+"""What the author's page does, for the command line and for scripts. No server need be running.
+
+`state` and `database` are those of `serve`. `public_url` defaults to the server's last address.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.files import write_bytes
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.server.author import reviewers, sheets
+from atlaspress.server.keys import Key, Keys
+from atlaspress.server.link_store import LinkStore, LinkSummary
+from atlaspress.server.qr import QR_FORMATS, qr_code
+from atlaspress.server.state import State
+
+Folder = Path | str | None
+
+
+def author_token(*, renew: bool = False, state: Folder = None, database: str | None = None) -> str:
+    """The author token. `renew` replaces it, and signs every browser out."""
+    place = State.locate(state, database)
+    with place.open() as engine:
+        keys = Keys(engine)
+        token = place.renew_token(keys) if renew else place.token(keys)
+    if token:
+        return token
+    raise InputError(
+        f"The author token was made by another server, so {place.folder} does not hold it. "
+        "Use that token, or replace it with 'atlaspress token --renew'."
+    )
+
+
+def add_reviewer(
+    atlas: Path | str,
+    label: str = "",
+    *,
+    days: float | None = None,
+    public_url: str | None = None,
+    state: Folder = None,
+    database: str | None = None,
+) -> str:
+    """A link that opens one private atlas."""
+    manifest, place = AtlasFolder.open(atlas).manifest, State.locate(state, database)
+    with place.open() as engine:
+        return reviewers.invite(Keys(engine), place.address(public_url), manifest, label, days)
+
+
+def list_reviewers(*, state: Folder = None, database: str | None = None) -> list[Key]:
+    """Every reviewer link, without its secret."""
+    with State.locate(state, database).open() as engine:
+        return Keys(engine).of_kind("reviewer")
+
+
+def revoke_reviewer(key_id: str, *, state: Folder = None, database: str | None = None) -> None:
+    """End a reviewer link, also for browsers that have opened it."""
+    with State.locate(state, database).open() as engine:
+        reviewers.dismiss(Keys(engine), key_id)
+
+
+def list_links(
+    atlas: Path | str, *, state: Folder = None, database: str | None = None
+) -> list[LinkSummary]:
+    """An atlas's named links, then its snapshots from the newest."""
+    atlas_id = AtlasFolder.open(atlas).manifest.id
+    with State.locate(state, database).open() as engine:
+        store = LinkStore(engine)
+        return [*store.summaries(atlas_id, named=True), *store.summaries(atlas_id, named=False)]
+
+
+def point_link(
+    name: str,
+    target: str,
+    *,
+    caption: str | None = None,
+    public_url: str | None = None,
+    state: Folder = None,
+    database: str | None = None,
+) -> str:
+    """Make or repoint a named link, to the view of the short link `target`. Gives its address."""
+    place = State.locate(state, database)
+    with place.open() as engine:
+        address, store = place.address(public_url), LinkStore(engine)
+        if caption is None and (old := store.find(name)):
+            caption = old.caption
+        return address.link(store.point(name, store.resolve(target), caption).id)
+
+
+def write_qr(
+    link: str,
+    output: Path | str,
+    *,
+    public_url: str | None = None,
+    state: Folder = None,
+    database: str | None = None,
+) -> str:
+    """Write the QR code of a link's id or name, or of any web address. Gives what it holds."""
+    kind = Path(output).suffix[1:].lower()
+    if kind not in QR_FORMATS:
+        raise InputError(f"{output} must end in .svg or .png, or in .html for a sheet.")
+    place, url = State.locate(state, database), link.strip()
+    if not url.lower().startswith(("http://", "https://")):
+        with place.open() as engine:
+            store = LinkStore(engine)
+            link_id = store.resolve(link).id
+            url = place.address(public_url).link(link_id)
+            store.adopt([link_id])
+    write_bytes(Path(output), qr_code(url, kind))
+    return url
+
+
+def write_sheet(
+    atlas: Path | str,
+    output: Path | str,
+    links: Sequence[str] = (),
+    *,
+    structures: Sequence[str] = (),
+    public_url: str | None = None,
+    state: Folder = None,
+    database: str | None = None,
+) -> str:
+    """Write a printable page, of links and of the structures of label layers.
+
+    With neither, it holds the atlas's named links. Gives the address that the codes lead to.
+    """
+    folder, place = AtlasFolder.open(atlas), State.locate(state, database)
+    address = place.address(public_url)
+    with place.open(create=True) as engine:
+        store = LinkStore(engine)
+        if not (links or structures):
+            links = [link.id for link in store.summaries(folder.manifest.id, named=True)]
+        cards = sheets.link_cards(store, folder, links)
+        for layer in structures:
+            cards += sheets.structure_cards(store, folder, layer)
+    write_bytes(Path(output), sheets.render_sheet(folder, cards, address).encode())
+    return address.url

@@ -1,0 +1,101 @@
+"""Printable sheets: a picture, a caption and a QR code for each view or structure."""
+
+import base64
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jinja2
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.views import structure_view
+from atlaspress.server.addresses import Address
+from atlaspress.server.link_store import Link, LinkStore, snapshot_id
+from atlaspress.server.qr import qr_code
+from atlaspress.server.stored_views import position_nm, restore_view, store_view
+
+MOST_CARDS = 300
+
+
+@dataclass(frozen=True)
+class Card:
+    link_id: str
+    title: str
+    caption: str
+    picture: bytes  # JPEG
+
+
+def link_cards(store: LinkStore, atlas: AtlasFolder, link_ids: Sequence[str]) -> list[Card]:
+    """A link that came with no picture gets the section through its position."""
+    from atlaspress.server.author.slices import section_picture
+
+    _check_count(len(link_ids))
+    cards = []
+    for link in map(store.resolve, link_ids):
+        if link.atlas != atlas.manifest.id:
+            raise InputError(
+                f"The link '{link.id}' shows the atlas '{link.atlas}', not '{atlas.manifest.id}'. "
+                "Print one sheet for each atlas."
+            )
+        position = position_nm(restore_view(link.view, atlas), atlas)
+        picture = link.picture or section_picture(atlas, position)
+        cards.append(Card(link.id, "", link.caption, picture))
+    store.adopt(card.link_id for card in cards)
+    return cards
+
+
+def structure_cards(
+    store: LinkStore, atlas: AtlasFolder, layer_name: str, chosen: Sequence[int] = ()
+) -> list[Card]:
+    """The `chosen` structures of a layer, or all. Each keeps its link from sheet to sheet."""
+    from atlaspress.server.author.slices import structure_picture
+
+    layer = atlas.layer(layer_name)
+    structures = [s for s in layer.structures if s.bounds_nm and (s.id in chosen or not chosen)]
+    _check_count(len(structures))
+    cards = []
+    for structure in structures:
+        link_id = snapshot_id(json.dumps([atlas.manifest.id, layer.name, structure.id]))
+        view = store_view(structure_view(layer.name, structure.id), atlas)
+        picture = structure_picture(atlas, layer, structure)
+        store.add(Link(link_id, atlas.manifest.id, False, view, structure.name, picture))
+        cards.append(Card(link_id, structure.name, structure.description, picture))
+    return cards
+
+
+def render_sheet(atlas: AtlasFolder, cards: Sequence[Card], address: Address) -> str:
+    """One HTML file that needs nothing beside it."""
+    if not cards:
+        raise InputError("There is nothing to print. Choose at least one link or structure.")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("atlaspress.server"), autoescape=True
+    )
+    templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    return templates.get_template("author/sheet.html").render(
+        manifest=atlas.manifest,
+        cards=cards,
+        address=address,
+        warning=print_warning(address),
+        qr_code=qr_code,
+    )
+
+
+def print_warning(address: Address) -> str | None:
+    """Why codes for this address should not go on a poster, if there is a reason."""
+    if not address.reaches_phones:
+        return (
+            f"These codes hold the address {address.url}, which no phone can reach. Start the "
+            "server with --lan for a class, or with --public-url for a poster."
+        )
+    if address.is_local_network:
+        return (
+            f"These codes hold the address {address.url}, which works only on this network and "
+            "may change. For a poster, put the atlas online and give --public-url."
+        )
+    return None
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_CARDS:
+        raise InputError(f"A sheet holds {MOST_CARDS} codes, and this has {count}. Choose fewer.")

@@ -1,0 +1,73 @@
+"""What a request handler may ask: which server this is, and what the visitor may see and do."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+from flask import abort, current_app, request
+
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.server.access import Access
+from atlaspress.server.addresses import Address
+from atlaspress.server.catalogue import Catalogue
+from atlaspress.server.keys import Keys
+from atlaspress.server.limits import RateLimit
+
+EXTENSION = "atlaspress"
+NOT_HERE = (
+    "There is nothing at this address. If it belongs to a private atlas, "
+    "first open the reviewer link that you were sent."
+)
+
+
+@dataclass(frozen=True)
+class Server:
+    """The services of one worker process."""
+
+    address: Address
+    catalogue: Catalogue
+    database: sa.Engine
+    keys: Keys
+    access: Access
+    # Three links at once from each of 300 students, with a picture in each.
+    link_rate: RateLimit = field(default_factory=lambda: RateLimit(900, per_second=1))
+    upload_rate: RateLimit = field(default_factory=lambda: RateLimit(200e6, per_second=5e3))
+
+
+def current() -> Server:
+    server: Server = current_app.extensions[EXTENSION]
+    return server
+
+
+def open_atlas(atlas_id: str) -> AtlasFolder:
+    """The newest build of an atlas. To those without a key, a private one does not exist."""
+    build = current().catalogue.newest(atlas_id)
+    if not build or not current().access.may_view(request.environ, build.atlas.manifest):
+        abort(404, NOT_HERE)
+    return build.atlas
+
+
+def visible_atlases() -> list[AtlasFolder]:
+    server = current()
+    atlases = server.catalogue.atlases()
+    return [atlas for atlas in atlases if server.access.may_view(request.environ, atlas.manifest)]
+
+
+def is_author() -> bool:
+    return current().access.rights(request.environ).author
+
+
+def require_author() -> None:
+    if not is_author():
+        abort(401, "Only the author may do this. Sign in on the author page first.")
+
+
+def json_body() -> dict[str, Any]:
+    """The JSON object that the request carries."""
+    try:
+        body = request.get_json()
+    except RecursionError:
+        abort(400, "The request is nested too deeply.")
+    if not isinstance(body, dict):
+        abort(400, "The request must be a JSON object.")
+    return body

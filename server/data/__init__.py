@@ -1,0 +1,1 @@
+"""`/data/<atlas>/`: the thin handler that serves atlas folders ahead of Flask."""

@@ -1,0 +1,1 @@
+"""Alembic revisions, which bring a database of any earlier release up to date."""
