@@ -13,6 +13,7 @@ from atlaspress.conversion.meshes.shaping import enclosed_volume, inflated, reac
 from atlaspress.conversion.meshes.simplify import simplify
 
 TOLERANCE_CELLS = 0.15
+_SPECK_TRIANGLES = 64  # too few for a cut face with a rim
 _OVERSHOOT_VOXELS = 0.45  # beyond its bounds; a single voxel needs it to keep its volume
 
 
@@ -48,7 +49,8 @@ def mesh_block(plan: Plan, block: IntXYZ) -> tuple[Mesh, Anchor] | None:
         return None
     faces, cells, steps = find_crossings(np.pad(inside[own], 1))
     cells += first - 1
-    along = slide(_continued(coverage, plan, start), inside, cells, steps, plan.cell_nm)
+    field = _continued(coverage, plan, start) if len(faces) > _SPECK_TRIANGLES else coverage
+    along = slide(field, inside, cells, steps, plan.cell_nm)
     beyond = (cells + steps + start + plan.origin) * plan.cell
     cut = (cells + steps < first) | (cells + steps > last)
     along[(cut | (beyond < 0) | (beyond == plan.level.size_xyz)).any(axis=1)] = 0.5

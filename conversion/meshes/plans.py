@@ -88,7 +88,7 @@ class Plan:
 
 
 def plan_mesh(spans: tuple[Span, ...], faces: Array, level: Level, meshes: int) -> Plan:
-    """The plan for one of a layer's `meshes`, which has about `faces` voxel faces across x, y, z."""
+    """The plan for one of a layer's `meshes`, with about `faces` voxel faces across x, y, z."""
     voxel = np.array(level.voxel_size_nm)
     thickness = 2 * sum(span.voxels for span in spans) / (faces / voxel).sum()
     share = min(max(_PER_LAYER // meshes, _LEAST_PER_MESH), _PER_BLOCK)

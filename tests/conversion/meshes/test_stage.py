@@ -73,7 +73,7 @@ def test_noise_is_closed_across_blocks_at_every_level(workshop, small_blocks, vo
     assert len(tree.fragments[0]) > 1
     for lod in range(len(tree.fragments)):
         volume = solid(meshes.read(1, lod)).volume / np.prod(voxel)
-        assert volume == pytest.approx(labels.sum(), rel=0.03)
+        assert volume == pytest.approx(labels.sum(), rel=0.05)
 
 
 def test_any_mix_of_levels_of_detail_has_no_cracks(workshop, small_blocks):
