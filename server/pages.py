@@ -1,25 +1,15 @@
 """The addresses that visitors see: the gallery, each atlas's viewer and page, and their assets."""
 
-from pathlib import PurePosixPath
-
 from flask import Blueprint, Response, abort, request
 
 from atlaspress.server import about, rendering
 from atlaspress.server.client import asset_folder, assets, compress, compressed_asset
 from atlaspress.server.context import NOT_HERE, current, is_author, open_atlas, visible_atlases
 from atlaspress.server.links import shared_view
+from atlaspress.server.media_types import FOR_EVER, media_type
 from atlaspress.server.page_data import Hosting
 
 blueprint = Blueprint("pages", __name__)
-
-# Python takes these from the registry on Windows, where they are often wrong.
-_ASSET_TYPES = {
-    ".js": "text/javascript",
-    ".css": "text/css",
-    ".svg": "image/svg+xml",
-    ".wasm": "application/wasm",
-    ".txt": "text/plain",
-}
 
 
 @blueprint.app_context_processor
@@ -69,8 +59,8 @@ def asset(version: str, name: str) -> Response:
         abort(404, NOT_HERE)
     encoding = _encoding()
     content = compressed_asset(name, encoding) if encoding else assets()[name]
-    response = _encoded(content, _ASSET_TYPES[PurePosixPath(name).suffix], encoding)
-    response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
+    response = _encoded(content, media_type(name), encoding)
+    response.headers["Cache-Control"] = f"public, {FOR_EVER}"
     return response
 
 
@@ -82,7 +72,7 @@ def _hosting() -> Hosting:
 def _page(html: str) -> Response:
     encoding = _encoding()
     content = compress(html.encode(), encoding) if encoding else html.encode()
-    response = _encoded(content, "text/html", encoding)
+    response = _encoded(content, media_type("html"), encoding)
     response.add_etag()
     response.make_conditional(request)
     return response
@@ -92,8 +82,8 @@ def _encoding() -> str | None:
     return request.accept_encodings.best_match(["br", "gzip"])
 
 
-def _encoded(content: bytes, media_type: str, encoding: str | None) -> Response:
-    response = Response(content, mimetype=media_type)
+def _encoded(content: bytes, content_type: str, encoding: str | None) -> Response:
+    response = Response(content, content_type=content_type)
     response.vary.add("Accept-Encoding")
     if encoding:
         response.content_encoding = encoding

@@ -12,6 +12,7 @@ import jinja2
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.server import about
 from atlaspress.server.client import asset_folder, assets, client_file
+from atlaspress.server.guards import CONTENT_POLICY
 from atlaspress.server.links import SharedView
 from atlaspress.server.page_data import Hosting, describe_atlas
 
@@ -26,7 +27,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"about": about, "client_file": client_file}
+_templates.globals |= {"about": about, "client_file": client_file, "policy": CONTENT_POLICY}
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _described: dict[tuple[str, Hosting], tuple[AtlasFolder, dict[str, Any]]] = {}
 

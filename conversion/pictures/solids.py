@@ -85,7 +85,7 @@ def _draw_mesh(mesh: Mesh, number: int, buffer: Array, width: int) -> None:
 
 
 def _fill(triangles: Array) -> tuple[Array, Array, Array, Array]:
-    """The pixels within `(n, corner, 4)` triangles of x, y and two values, which are interpolated."""
+    """The pixels within `(n, corner, 4)` triangles of x, y and two values to interpolate."""
     a, b, c = triangles[:, 0], triangles[:, 1], triangles[:, 2]
     low = np.ceil(np.minimum(np.minimum(a, b), c)[:, :2]).astype(np.int32)
     sides = np.floor(np.maximum(np.maximum(a, b), c)[:, :2]).astype(np.int32) - low + 1

@@ -1,0 +1,33 @@
+// The change from the still picture to the live one, and the sign that data is on its way.
+
+import { byId } from "./dom.js";
+
+/** @import {App} from "./app.js" */
+
+const LONGEST_STILL_MS = 8000;
+const RECHECK_MS = 1000;
+
+/** @param {App} app */
+export function awaitPicture(app) {
+  let timer = 0;
+  const arrive = () => {
+    if (app.arrived) return;
+    app.arrived = true;
+    byId("still").remove();
+    performance.mark("live");
+    app.change();
+  };
+  const check = () => {
+    clearTimeout(timer);
+    const { loaded } = app.engine;
+    app.stage.setAttribute("aria-busy", String(!loaded));
+    if (!loaded) timer = setTimeout(() => app.engine.redraw(), RECHECK_MS);
+    else if (app.arrived) app.emit("sharp");
+    else queueMicrotask(arrive);
+  };
+  app.engine.on("drawn", check);
+  app.on("input", arrive);
+  app.on("tap", arrive);
+  app.on("step", arrive);
+  setTimeout(arrive, LONGEST_STILL_MS);
+}
