@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from atlaspress.conversion.workshop import Workshop
 
+pytest_plugins = ["tests.browser"]
+
 os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",
@@ -14,6 +16,11 @@ os.environ |= {
 }
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _state_of_its_own(tmp_path_factory):
+    os.environ["ATLASPRESS_STATE"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session")

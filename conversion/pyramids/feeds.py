@@ -13,6 +13,7 @@ from atlaspress.conversion.pyramids.blocks import Block
 from atlaspress.conversion.pyramids.contrast import Range
 from atlaspress.conversion.pyramids.passes import WORKING_COPIES, Descent
 from atlaspress.conversion.pyramids.reduction import Stack, coverage_of
+from atlaspress.conversion.runs import find_runs
 from atlaspress.conversion.sections import Series
 
 
@@ -82,13 +83,12 @@ class LabelFeed:
         return partial(_feed_labels, sections, self.series.dtype, block, descents[0])
 
 
-def count_ids(ids: Array) -> Counter[int]:
+def _count_ids(ids: Array) -> Counter[int]:
     """The voxels of each id but zero. Counting by runs is quick however large the ids are."""
-    flat = ids.ravel()
-    starts = np.flatnonzero(np.concatenate(([True], flat[1:] != flat[:-1])))
-    values, run_value = np.unique(flat[starts], return_inverse=True)
-    counts = np.bincount(run_value, np.diff(starts, append=flat.size)).astype(np.int64)
-    return Counter({v: n for v, n in zip(values.tolist(), counts.tolist(), strict=True) if v})
+    runs = find_runs(ids[..., 0])
+    values, run_value = np.unique(runs.ids, return_inverse=True)
+    counts = np.bincount(run_value, runs.stop - runs.start).astype(np.int64)
+    return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
 
 
 def _feed_labels(
@@ -100,7 +100,7 @@ def _feed_labels(
     descent([ids, [coverage_of(plane) for plane in ids]], block.start_xyz)
     counts: Counter[int] = Counter()
     for plane in ids:
-        counts.update(count_ids(plane))
+        counts.update(_count_ids(plane))
     return counts
 
 

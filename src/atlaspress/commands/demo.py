@@ -11,9 +11,9 @@ import click
     "folder", metavar="[DIR]", type=click.Path(path_type=Path), default="atlaspress-demo"
 )
 @click.option("--no-serve", is_flag=True, help="Stop after the build.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="Default: 8000.")
+@click.option("--port", type=click.IntRange(0, 65535), help="Default: the first free from 8000.")
 @click.option("--lan", is_flag=True, help="Let phones on this network open the atlases.")
-def command(folder: Path, no_serve: bool, port: int, lan: bool) -> None:
+def command(folder: Path, no_serve: bool, port: int | None, lan: bool) -> None:
     """Build two generated specimens through every stage, and serve them.
 
     Their scans and recipes stay in DIR (default: atlaspress-demo), to read and to change.
@@ -30,4 +30,4 @@ def command(folder: Path, no_serve: bool, port: int, lan: bool) -> None:
         return
     from atlaspress.server.serving import serve
 
-    serve(atlases, port=port, lan=lan, state=folder / "state")
+    serve(atlases, port=port, lan=lan)
