@@ -1,4 +1,4 @@
-"""The one access check, for pages, data and links alike. Where a request comes from never counts."""
+"""The one access check, for pages, data and links. Where a request comes from never counts."""
 
 import time
 from dataclasses import dataclass

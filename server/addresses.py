@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlsplit
@@ -18,6 +19,7 @@ _VIRTUAL = re.compile(
     r"|.*(virtual|vmware|vpn)",
     re.I,
 )
+_VIRTUALBOX = "192.168.56.1"  # Windows calls its adapter plain "Ethernet 2"
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,14 @@ class Address:
     @classmethod
     def parse(cls, text: str) -> Self:
         url = text.strip().rstrip("/")
-        if not _URL.fullmatch(url):
-            raise InputError(
-                f"'{text}' is not a public address. Write it as https://atlas.example.org or "
-                "https://example.org/atlas, with no query, password or spaces."
-            )
-        parts = urlsplit(url)
-        return cls(f"{parts.scheme}://{parts.netloc.lower()}{parts.path}")
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if _URL.fullmatch(url) and parts.port != 0:
+                return cls(f"{parts.scheme}://{parts.netloc.lower()}{parts.path}")
+        raise InputError(
+            f"'{text}' is not a public address. Write it as https://atlas.example.org or "
+            "https://example.org/atlas, with no query, password or spaces."
+        )
 
     @classmethod
     def of_listener(cls, host: str, port: int) -> Self:
@@ -79,7 +82,10 @@ def lan_address() -> str | None:
 
     running = {name for name, status in psutil.net_if_stats().items() if status.isup}
     candidates = [
-        (bool(_VIRTUAL.match(name)), ipaddress.IPv4Address(entry.address))
+        (
+            bool(_VIRTUAL.match(name)) or entry.address == _VIRTUALBOX,
+            ipaddress.IPv4Address(entry.address),
+        )
         for name, entries in psutil.net_if_addrs().items()
         for entry in entries
         if name in running and entry.family == socket.AF_INET

@@ -57,6 +57,8 @@ class Catalogue:
 
     def __init__(self, folders: Iterable[Path | str]) -> None:
         self._folders = [_Watched(path) for path in dict.fromkeys(_absolute(folders))]
+        if not self._folders:
+            raise InputError("Name at least one atlas folder to serve.")
         self._by_id: dict[str, _Watched] = {}
         for folder in self._folders:
             atlas = folder.build.atlas

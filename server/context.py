@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
-from flask import abort, current_app, request
+from flask import abort, current_app, g, request
 
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.server.access import Access
@@ -44,6 +44,7 @@ def open_atlas(atlas_id: str) -> AtlasFolder:
     build = current().catalogue.newest(atlas_id)
     if not build or not current().access.may_view(request.environ, build.atlas.manifest):
         abort(404, NOT_HERE)
+    g.atlas = build.atlas
     return build.atlas
 
 

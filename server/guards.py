@@ -4,7 +4,18 @@ import logging
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
-from flask import Flask, Response, abort, jsonify, make_response, render_template, request
+from flask import (
+    Flask,
+    Response,
+    abort,
+    g,
+    jsonify,
+    make_response,
+    redirect,
+    render_template,
+    request,
+)
+from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import (
     BadRequest,
     HTTPException,
@@ -41,6 +52,7 @@ def guard(app: Flask) -> None:
     app.register_error_handler(InputError, lambda error: _explain(BadRequest(str(error))))
     app.register_error_handler(RequestEntityTooLarge, _explain_size)
     app.register_error_handler(sa.exc.OperationalError, _explain_outage)
+    app.register_error_handler(FileNotFoundError, _repeat_after_rebuild)
 
 
 def _refuse_other_sites() -> None:
@@ -48,7 +60,7 @@ def _refuse_other_sites() -> None:
     origin = request.origin
     if request.method in ("GET", "HEAD", "OPTIONS") or origin in (None, current().address.origin):
         return
-    if urlsplit(origin).netloc != request.headers.get("Host"):
+    if str(origin).partition("://")[2] != request.headers.get("Host"):
         abort(403, "This request came from another site's page, and was refused.")
 
 
@@ -57,11 +69,14 @@ def _add_headers(response: Response) -> Response:
     response.headers.setdefault("Cache-Control", "private, no-cache")
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers["Referrer-Policy"] = "same-origin"
+    if response.status_code == 308:  # Flask adds a missing slash by way of the Host header
+        response.location = urlsplit(response.location)._replace(scheme="", netloc="").geturl()
+        response.set_data(b"")
     return response
 
 
 def _count_download(response: Response) -> Response:
-    if not response.is_streamed:
+    if not response.is_streamed or response.status_code != 200:
         return response
     if not downloads.acquire(blocking=False):
         busy = "The server is busy with other downloads. Try again in a minute."
@@ -85,6 +100,15 @@ def _explain(error: HTTPException) -> Response:
 def _explain_size(error: RequestEntityTooLarge) -> Response:
     error.description = f"The request is too large. The most is {MOST_BODY_BYTES // 10**6} MB."
     return _explain(error)
+
+
+def _repeat_after_rebuild(error: FileNotFoundError) -> ResponseReturnValue:
+    """A rebuild may remove a part between a request's reading the manifest and reading the part."""
+    opened = g.get("atlas")
+    newest = opened and current().catalogue.newest(opened.manifest.id)
+    if not newest or newest.atlas is opened:
+        raise error
+    return redirect(request.script_root + request.full_path, 307)
 
 
 def _explain_outage(error: sa.exc.OperationalError) -> Response:

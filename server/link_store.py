@@ -1,4 +1,4 @@
-"""Links in the database: snapshots, which never change, and named links, which the author repoints."""
+"""Links in the database: snapshots never change, and the author may repoint named links."""
 
 import hashlib
 import re
@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.names import folder_name
+from atlaspress.atlas.texts import clean_text
 from atlaspress.server.tables import links
-from atlaspress.server.texts import clean_text
 
 MOST_CAPTION = 2000
 
@@ -29,7 +29,7 @@ class Link:
     id: str
     atlas: str
     named: bool
-    view: dict[str, Any]  # see stored_views.py
+    view: dict[str, Any]  # see atlas/stored_views.py
     caption: str = ""
     picture: bytes | None = None
     authored: bool = True  # the author made or printed it, so a static site carries it

@@ -7,6 +7,8 @@ from flask import Blueprint, Response, abort, redirect, request
 from flask.typing import ResponseReturnValue
 
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.stored_views import restore_view, store_view
+from atlaspress.atlas.texts import clean_text
 from atlaspress.atlas.views import State
 from atlaspress.server.context import (
     NOT_HERE,
@@ -20,8 +22,6 @@ from atlaspress.server.link_pictures import clean_picture
 from atlaspress.server.link_store import MOST_CAPTION, Link, LinkStore, parse_name, snapshot_id
 from atlaspress.server.media_types import media_type
 from atlaspress.server.qr import qr_code
-from atlaspress.server.stored_views import restore_view, store_view
-from atlaspress.server.texts import clean_text
 
 blueprint = Blueprint("links", __name__)
 

@@ -27,7 +27,7 @@ def media_type(path: str) -> str:
 
 
 def split_part(path: str) -> tuple[str, str] | None:
-    """The address of the part that a path lies in, and the rest. What is in a part never changes."""
+    """The address of the part that a path lies in, and the rest of the path."""
     match = _IN_PART.fullmatch(path)
     return (match[1], match[2]) if match else None
 

@@ -20,7 +20,7 @@ from atlaspress.server.state import State
 
 _USUAL_PORTS = range(8000, 8020)
 _MOST_WORKERS = 4
-_OWN_PATHS = ("a", "api", "assets", "author", "data", "r", "s", "v")
+_OWN_PATHS = ("a", "api", "assets", "author", "data", "j", "live", "r", "s", "v")
 
 
 def serve(

@@ -36,8 +36,8 @@ def export_site(
 ) -> list[str]:
     """Write a site, or bring an earlier one up to date. Gives what the author should know of it.
 
-    `unsharded` is for hosts that ignore Range. `public_url`, where the site will live, is needed for
-    QR codes alone. Links and tours come from the server's `state` folder or `database`.
+    `unsharded` is for hosts that ignore Range. Only QR codes need `public_url`, where the site will
+    live. Links and tours come from the server's `state` folder or `database`.
     """
     folder, root = open_public(atlas), Path(destination).resolve()
     if root.is_file() or any((parent / MANIFEST).is_file() for parent in (root, *root.parents)):

@@ -11,7 +11,7 @@ links = sa.Table(
     sa.Column("atlas", sa.Text, nullable=False, index=True),
     sa.Column("named", sa.Boolean, nullable=False),  # a snapshot, if not
     sa.Column("authored", sa.Boolean, nullable=False),  # the author made or printed it
-    sa.Column("view", sa.JSON, nullable=False),  # see stored_views.py
+    sa.Column("view", sa.JSON, nullable=False),  # see atlas/stored_views.py
     sa.Column("caption", sa.Text, nullable=False),
     sa.Column("picture", sa.LargeBinary),  # JPEG
     sa.Column("changed", sa.Double, nullable=False),  # seconds since 1970

@@ -1,5 +1,8 @@
-"""A real server for tests: `atlaspress serve` as a process of its own, on loopback."""
+"""Servers for tests: `atlaspress serve` on loopback, or its application in the test's process."""
 
+import base64
+import io
+import json
 import socket
 import subprocess
 import sys
@@ -9,6 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import zxingcpp
+from PIL import Image
+from werkzeug.test import Client
+
+from atlaspress.atlas.files import write_json
+from atlaspress.server.application import create_application
+from atlaspress.server.keys import Keys
+from atlaspress.server.state import State
+
+PUBLIC = "https://atlas.example"
 
 
 @dataclass
@@ -56,6 +69,27 @@ def serving(*atlases, state, port=0, workers=1, options=()):
             process.terminate()
 
 
+@contextmanager
+def client_of(*atlases, state, url=PUBLIC, proxies=0):
+    """The same application in this process, with no socket. `.author` holds the author's headers."""
+    place = State.locate(state)
+    with place.open(create=True) as engine:
+        token = place.token(Keys(engine)) or place.renew_token(Keys(engine))
+    application = create_application(map(str, atlases), url, place.database_url, proxies)
+    client = Client(application)
+    client.token, client.author = token, {"Authorization": f"Bearer {token}"}
+    place.remember(application.server.address)
+    try:
+        yield client
+    finally:
+        application.server.database.dispose()
+
+
+def change_manifest(atlas, **changes):
+    """Swap in an edited `atlas.json`, as a rebuild would."""
+    write_json(atlas / "atlas.json", json.loads((atlas / "atlas.json").read_bytes()) | changes)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
@@ -73,10 +107,11 @@ def wait_for_port(port, listening=True):
 
 def decode_qr(picture):
     """The text of the QR code in the bytes of a picture, by an independent reader."""
-    import io
-
-    import zxingcpp
-    from PIL import Image
-
     (code,) = zxingcpp.read_barcodes(Image.open(io.BytesIO(picture)).convert("L"))
     return code.text
+
+
+def data_url(size=(40, 30), kind="PNG", tail=b""):
+    file = io.BytesIO()
+    Image.new("RGB", size, "red").save(file, kind)
+    return "data:image/png;base64," + base64.b64encode(file.getvalue() + tail).decode()

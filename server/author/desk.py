@@ -11,7 +11,7 @@ from atlaspress.atlas.files import write_bytes
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.server.author import reviewers, sheets
 from atlaspress.server.keys import Key, Keys
-from atlaspress.server.link_store import LinkStore, LinkSummary
+from atlaspress.server.link_store import LinkStore, LinkSummary, parse_name
 from atlaspress.server.qr import QR_FORMATS, qr_code
 from atlaspress.server.state import State
 
@@ -82,7 +82,7 @@ def point_link(
     place = State.locate(state, database)
     with place.open() as engine:
         address, store = place.address(public_url), LinkStore(engine)
-        if caption is None and (old := store.find(name)):
+        if caption is None and (old := store.find(parse_name(name))):
             caption = old.caption
         return address.link(store.point(name, store.resolve(target), caption).id)
 

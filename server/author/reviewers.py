@@ -2,9 +2,9 @@
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.manifest import Manifest
+from atlaspress.atlas.texts import clean_text
 from atlaspress.server.addresses import Address
 from atlaspress.server.keys import Keys
-from atlaspress.server.texts import clean_text
 
 MOST_DAYS = 3650
 

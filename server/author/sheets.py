@@ -9,11 +9,11 @@ import jinja2
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.stored_views import position_nm, restore_view, store_view
 from atlaspress.atlas.views import structure_view
 from atlaspress.server.addresses import Address
 from atlaspress.server.link_store import Link, LinkStore, snapshot_id
 from atlaspress.server.qr import qr_code
-from atlaspress.server.stored_views import position_nm, restore_view, store_view
 
 MOST_CARDS = 300
 

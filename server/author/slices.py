@@ -73,7 +73,7 @@ def _tissue(atlas: AtlasFolder, plane: Floats) -> Array:
 
 
 def _sample(atlas: AtlasFolder, layer: Layer, plane: Floats) -> Array:
-    """A layer's `(row, column, channel)` values on a plane, from the coarsest level that will do."""
+    """A layer's `(row, column, channel)` values on a plane, from the coarsest fitting level."""
     at_nm = apply_affine(np.linalg.inv(layer_to_frame(atlas.manifest, layer)), plane)
     volume, step_nm = atlas.volume(layer.data), plane[0, 1, 0] - plane[0, 0, 0]
     level = max(sum(min(one.voxel_size_nm[:2]) <= step_nm for one in volume.levels) - 1, 0)

@@ -115,14 +115,21 @@ def _volume_chunk(root: Path, part: str, info: dict[str, Any], name: str) -> Pie
 def _entry(
     root: Path, folder: str, sharding: Sharding, key: int, kind: str = Piece.media_type
 ) -> Piece:
+    shard = f"{folder}/{sharding.file_name(key)}"
+    _require_whole(root, shard)
     try:
         place = locate(root / folder, sharding, key)
     except FileNotFoundError as error:
         raise GoneError from error
     if not place:
         raise NotFoundError
-    shard = f"{folder}/{sharding.file_name(key)}"
     return Piece(shard, place[1], place[2], sharding.data_encoding == "gzip", kind)
+
+
+@lru_cache(maxsize=4096)
+def _require_whole(root: Path, shard: str) -> None:
+    """A shard's tables lie at its end, so one that is cut short would read as empty."""
+    open_file(root, shard)
 
 
 def _fragments(root: Path, manifest: Piece) -> Piece:

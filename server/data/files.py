@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 import threading
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +18,7 @@ class NotFoundError(Exception):
 
 
 class GoneError(Exception):
-    """A rebuild has removed the part, or the part has lost a file."""
+    """A rebuild has removed the part, or a file of it is lost or cut short."""
 
 
 class OpenFile:
@@ -48,29 +47,31 @@ class OpenFile:
 
 def open_file(root: Path, path: str) -> OpenFile:
     """The regular file at a relative path. Links that lead out of `root` are not followed."""
-    if not _PLAIN_PATH.fullmatch(path) or len(path) > 1000:
+    if not _PLAIN_PATH.fullmatch(path):
         raise NotFoundError
+    expected = _published_size(root, path)
     try:
         real = (root / path).resolve(strict=True)
-        if real.is_relative_to(root.resolve()) and stat.S_ISREG(real.stat().st_mode):
-            return OpenFile(os.open(real, os.O_RDONLY | getattr(os, "O_BINARY", 0)))
-    except (FileNotFoundError, NotADirectoryError):
-        pass
+        if real.is_relative_to(root.resolve()) and real.is_file():
+            file = OpenFile(os.open(real, os.O_RDONLY | getattr(os, "O_BINARY", 0)))
+            if expected in (None, file.status.st_size):
+                return file
     except OSError as error:
-        if _was_published(root, path):
-            raise  # out of descriptors, say, which must not pass for an empty shard
-        raise NotFoundError from error
-    raise GoneError if _was_published(root, path) else NotFoundError
+        # Running out of descriptors, say, must pass neither for an empty shard nor a lost one.
+        if expected is not None and not isinstance(error, FileNotFoundError):
+            raise
+    raise NotFoundError if expected is None else GoneError
 
 
-def _was_published(root: Path, path: str) -> bool:
-    """Whether a file belongs to its part. Raises `GoneError` if the part is not there to say."""
+def _published_size(root: Path, path: str) -> int | None:
+    """The size that a file's part lists for it. Raises `GoneError` if the part is not there."""
     if not (split := split_part(path)):
-        return False
+        return None
     try:
-        return split[1] in _listing(root / split[0])
-    except OSError as error:
+        listed = _listing(root / split[0]).get(split[1])
+    except (OSError, ValueError) as error:
         raise GoneError from error
+    return listed[0] if listed else None
 
 
 @lru_cache(maxsize=1024)

@@ -95,8 +95,6 @@ class DataHandler:
         self, root: Path, piece: chunks.Piece, environ: WSGIEnvironment, headers: Headers
     ) -> Resource:
         file = self._open(root, piece.file)
-        if piece.offset + piece.size > file.status.st_size:
-            raise GoneError
         if piece.gzipped:
             data = file.read(piece.offset, piece.size)
             return _in_memory(data, piece.media_type, environ, headers, gzipped=True)

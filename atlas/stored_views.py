@@ -1,4 +1,4 @@
-"""A view as the database holds it: within limits, with no addresses, and anchored to the tissue."""
+"""A view as links and tours hold it: within limits, with no addresses, and anchored to the tissue."""
 
 import copy
 import json
@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from atlaspress.atlas.anchors import anchor_points, place_anchors
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Floats
 from atlaspress.atlas.views import State, extra_points, reference_layer
-from atlaspress.server.anchors import anchor_points, place_anchors
 
 STORED_VERSION = 1
 MOST_VIEW_BYTES = 1_000_000
