@@ -3,6 +3,7 @@
 A slide is `(rows, columns, 3)` uint8 RGB.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -32,7 +33,7 @@ class Slide:
 
     pixels: Array
     tissue: Array
-    glass: Floats  # the colour that was made white
+    glass: Floats | None  # the colour that was made white, if it shows any glass
 
     def sample(self) -> Array:
         """Some `(n, 1, 3)` pixels of its tissue, evenly spread."""
@@ -43,9 +44,9 @@ class Slide:
 def prepare_slide(pixels: Array) -> Slide:
     """Balance a slide on its glass, and remove all that is not tissue."""
     overview = shrunk(pixels, overview_shrink(pixels.shape))
-    glass = _glass_colour(overview)
+    glass = glass_colour(overview)
     if glass is None:
-        return Slide(pixels, np.ones(pixels.shape[:2], bool), np.full(3, 255.0))
+        return Slide(pixels, np.ones(pixels.shape[:2], bool), None)
     # The channel that is absorbed most shows pale tissue best.
     darkest = _balanced(overview, glass).min(axis=2)
     darkest[_padding(overview)] = EMPTY
@@ -91,11 +92,12 @@ def _balanced(pixels: Array, glass: Floats) -> Array:
     return cv2.transform(pixels, np.diag(255 / glass))
 
 
-def _glass_colour(overview: Array) -> Floats | None:
+def glass_colour(pixels: Array) -> Floats | None:
     """The commonest colour that is both bright and flat, or None where tissue fills the slide.
 
     The paper takes the brightest pixel, but that is often a glint or a scanner's white padding.
     """
+    overview = shrunk(pixels, overview_shrink(pixels.shape))
     grey = smoothed(cv2.cvtColor(overview, cv2.COLOR_RGB2GRAY))
     flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _SQUARE) <= _FLAT
     candidates = flat & (grey >= np.percentile(grey, 75) - 2 * _FLAT) & (grey > 4 * _BLACK)
@@ -104,6 +106,12 @@ def _glass_colour(overview: Array) -> Floats | None:
         return None
     glass = candidates & (np.abs(grey.astype(np.int16) - counts.argmax()) <= _FLAT // 2)
     return np.maximum(np.median(overview[glass], axis=0), 1.0)
+
+
+def best_glass(colours: Sequence[Floats | None]) -> Floats:
+    """The glass of the better-lit half of some slides; white if none shows any."""
+    by_light = sorted((colour for colour in colours if colour is not None), key=np.sum)
+    return np.asarray(np.median(by_light[len(by_light) // 2 :] or [np.full(3, 255.0)], axis=0))
 
 
 def _padding(overview: Array) -> Array:

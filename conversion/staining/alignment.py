@@ -1,0 +1,128 @@
+"""Bringing each slide onto its input while a stain trains: rigidly once, then by the network."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from atlaspress.atlas.geometry import Array, Floats, apply_affine
+from atlaspress.atlas.transforms import sample_grid
+from atlaspress.conversion.registration.pairwise import align_pair
+from atlaspress.conversion.sections import Box, shrunk
+from atlaspress.conversion.staining.deformation import RegistrationNetwork, total_variation, warp
+from atlaspress.conversion.staining.levels import overview_shrink
+from atlaspress.conversion.staining.pairs import Pair
+from atlaspress.conversion.staining.presets import Preset
+
+WHITE = (255, 255, 255)
+_BATCH_PIXELS = 65_536
+_INPUT_WEIGHT, _STAIN_WEIGHT = 50.0, 10.0
+_MAP_STEP = 4
+
+
+class Alignment:
+    """The registration network, with whole sections reduced to one size for it."""
+
+    def __init__(self, pairs: Sequence[Pair], preset: Preset, device: torch.device) -> None:
+        self.pairs, self.preset, self.device = pairs, preset, device
+        self.network = RegistrationNetwork(preset.published).to(device)
+        self.optimiser = torch.optim.Adam(
+            self.network.parameters(), preset.registration_rate, preset.betas, fused=True
+        )
+        self.size = _working_size(pairs, preset.published)
+        self.batch = min(len(pairs), 4, max(1, _BATCH_PIXELS // (self.size[0] * self.size[1])))
+        self.rigid = [_rigid(pair) for pair in pairs]
+        self.inputs = torch.cat([self.reduced(pair.table[pair.levels]) for pair in pairs])
+        placed = zip(*map(self._placed, range(len(pairs))), strict=True)
+        self.pseudo, self.slides = (torch.cat(pictures) for pictures in placed)
+        self._fields: dict[int, Array] = {}
+
+    def reduced(self, picture: Array) -> Tensor:
+        """A whole section as a batch of one, in the working size."""
+        small = np.atleast_3d(cv2.resize(picture, self.size, interpolation=cv2.INTER_AREA))
+        return torch.from_numpy(small).permute(2, 0, 1)[None].float().to(self.device)
+
+    def learn(self, chosen: list[int], stained: Tensor | None, rate: float) -> float:
+        """One step on whole sections: equation 6 of the paper, and 8 once there is a stain."""
+        inputs, pseudo = self.inputs[chosen], self.pseudo[chosen]
+        field = self.network(inputs, pseudo)
+        mismatch = _distance(inputs, warp(pseudo, field))
+        loss = _INPUT_WEIGHT * mismatch + self.preset.smoothness * total_variation(field)
+        if stained is not None:
+            loss = loss + _STAIN_WEIGHT * _distance(stained, warp(self.slides[chosen], field))
+        self.optimiser.param_groups[0]["lr"] = rate * self.preset.registration_rate
+        self.optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        self.optimiser.step()
+        self._fields.clear()
+        return mismatch.item()
+
+    def agreement(self) -> float:
+        """The median correlation of an input with its registered slide's density, in tissue."""
+        found = []
+        for inputs, pseudo in zip(self.inputs.split(1), self.pseudo.split(1), strict=True):
+            with torch.no_grad():
+                moved = warp(pseudo, self.network(inputs, pseudo))
+            tissue = moved < moved.max() - 0.02
+            found.append(torch.corrcoef(torch.stack([inputs[tissue], moved[tissue]]))[0, 1])
+        return torch.stack(found).nan_to_num().median().item()
+
+    def registered(self, index: int, box: Box) -> Array:
+        """The slide's pixels that belong on a box of its input."""
+        pair, field = self.pairs[index], self._field(index)
+        size = np.array(pair.levels.shape[::-1])
+        # The warp is smooth, so it is worked out on a sparse grid, one node wider than the box.
+        n = _MAP_STEP
+        rows, columns = (-(-side // n) + 2 for side in box.shape)
+        xy = (np.dstack(np.meshgrid(range(columns), range(rows))) - 0.5) * n + (box.left, box.top)
+        shift = sample_grid(field, xy / size * field.shape[1::-1] - 0.5) * size / 2
+        sparse = (apply_affine(self.rigid[index], xy + shift) - 0.5).astype(np.float32)
+        where = cv2.resize(sparse, None, fx=n, fy=n)[n : n + box.shape[0], n : n + box.shape[1]]
+        return cv2.remap(
+            pair.slide.pixels, where[..., 0], where[..., 1], cv2.INTER_LINEAR, borderValue=WHITE
+        )
+
+    def _field(self, index: int) -> Array:
+        if index not in self._fields:
+            with torch.no_grad():
+                field = self.network(self.inputs[[index]], self.pseudo[[index]])
+            self._fields[index] = field[0].permute(1, 2, 0).cpu().numpy()
+        return self._fields[index]
+
+    def _placed(self, index: int) -> tuple[Tensor, Tensor]:
+        """The pseudo-input and the slide, moved rigidly into the input's frame."""
+        pair, rigid = self.pairs[index], self.rigid[index]
+        matrix = np.column_stack([rigid[:2, :2], apply_affine(rigid, (0.5, 0.5)) - 0.5])
+        flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, pair.levels.shape[::-1]
+        blank = (int(pair.pseudo.max()),)
+        pseudo = cv2.warpAffine(pair.pseudo, matrix, size, flags=flags, borderValue=blank)
+        slide = cv2.warpAffine(pair.slide.pixels, matrix, size, flags=flags, borderValue=WHITE)
+        return self.reduced(pair.table[pseudo]), self.reduced(slide) / 255
+
+
+def _rigid(pair: Pair) -> Floats:
+    """The 3×3 matrix from the input to the slide, in pixels from their corners."""
+    shrink = overview_shrink(pair.levels.shape, 256)
+    fixed, moving = (shrunk(levels[..., None], shrink) for levels in (pair.levels, pair.pseudo))
+    scale = np.diag([shrink, shrink, 1.0])
+    return np.asarray(
+        scale @ align_pair(fixed, moving, elastic=False).affine @ np.linalg.inv(scale)
+    )
+
+
+def _working_size(pairs: Sequence[Pair], published: bool) -> tuple[int, int]:
+    """Columns and rows: a quarter of the sections' as published, or at most 256 pixels."""
+    rows, columns = np.median([pair.levels.shape for pair in pairs], axis=0)
+    longest = max(rows, columns)
+    side = max(longest / 4, 128) if published else np.clip(longest / 3, 96, 256)
+    width, height = (32 * max(2, round(n / longest * side / 32)) for n in (columns, rows))
+    return width, height
+
+
+def _distance(a: Tensor, b: Tensor) -> Tensor:
+    """The L1 distance, also at a quarter of the size, where distant matches are in reach."""
+    return ((a - b).abs().mean() + functional.avg_pool2d(a - b, 4).abs().mean()) / 2
