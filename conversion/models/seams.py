@@ -58,7 +58,7 @@ def _seamless(network: Network, channels: int, halo: int, multiple: int) -> bool
     """Compares the middle of a strip, run with only its halo, to the same within the strip."""
     halo, core = round_up(halo, multiple), round_up(_CORE, multiple) // multiple | 1
     beyond = core = core * multiple  # odd multiples, so that a network that needs more is caught
-    strip = _trial_strip(2 * (beyond + halo) + core, round_up(_STRIP_WIDTH, multiple), channels)
+    strip = trial_image(2 * (beyond + halo) + core, round_up(_STRIP_WIDTH, multiple), channels)
     strip[:beyond] = 3 * strip[:beyond] + 2  # what a network with unlimited reach would notice
     for axis in (0, 1):
         whole, tile = (
@@ -71,7 +71,7 @@ def _seamless(network: Network, channels: int, halo: int, multiple: int) -> bool
     return True
 
 
-def _trial_strip(rows: int, columns: int, channels: int) -> Array:
+def trial_image(rows: int, columns: int, channels: int) -> Array:
     """Noise on blocks of every size and of either sign, so that no output stays saturated."""
     random = np.random.default_rng(0)
     strip = np.zeros((rows, columns, channels), np.float32)
