@@ -13,6 +13,7 @@ from atlaspress.conversion.cache import claim_cache, prune_cache
 from atlaspress.conversion.estimate import check_room, mark_built
 from atlaspress.conversion.layers import store_layers
 from atlaspress.conversion.making import make_layers, read_layers
+from atlaspress.conversion.pictures.stage import make_pictures
 from atlaspress.conversion.placement import section_numbers
 from atlaspress.conversion.publishing import check_destination, publish
 from atlaspress.conversion.recipe import RECIPE, Recipe, read_recipe
@@ -124,17 +125,11 @@ def _add_extras(
     draft: AtlasFolder, recipe: Recipe, scanned: Mapping[str, Series], workshop: Workshop
 ) -> Manifest:
     """The manifest with the parts that are made from the finished layers."""
-    extras: dict[str, object] = {}
-    try:  # TEMPORARY
-        from atlaspress.conversion.pictures.stage import make_pictures
+    extras: dict[str, object] = {"pictures": make_pictures(draft, workshop)}
+    if recipe.labels or recipe.measurements.model_fields_set:
+        from atlaspress.conversion.measurements.stage import measure_atlas
 
-        extras["pictures"] = make_pictures(draft, workshop)
-        if recipe.labels:
-            from atlaspress.conversion.measurements.stage import measure_atlas
-
-            extras["measurements"] = measure_atlas(draft, scanned, recipe.measurements, workshop)
-    except ModuleNotFoundError as error:
-        print(error)
+        extras["measurements"] = measure_atlas(draft, scanned, recipe.measurements, workshop)
     if recipe.tours:
         from atlaspress.conversion.tours import publish_tours
 

@@ -83,7 +83,7 @@ class LabelFeed:
         return partial(_feed_labels, sections, self.series.dtype, block, descents[0])
 
 
-def _count_ids(ids: Array) -> Counter[int]:
+def count_ids(ids: Array) -> Counter[int]:
     """The voxels of each id but zero. Counting by runs is quick however large the ids are."""
     runs = find_runs(ids[..., 0])
     values, run_value = np.unique(runs.ids, return_inverse=True)
@@ -100,7 +100,7 @@ def _feed_labels(
     descent([ids, [coverage_of(plane) for plane in ids]], block.start_xyz)
     counts: Counter[int] = Counter()
     for plane in ids:
-        counts.update(_count_ids(plane))
+        counts.update(count_ids(plane))
     return counts
 
 
