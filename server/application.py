@@ -18,6 +18,7 @@ from atlaspress.server.data import handler as data
 from atlaspress.server.database import connect
 from atlaspress.server.guards import guard
 from atlaspress.server.keys import Keys
+from atlaspress.server.teaching import class_routes, following, records, tour_routes
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def create_application(
     keys = Keys(database)
     server = Server(Address(url), Catalogue(atlases), database, keys, Access(keys))
     thin: dict[str, WSGIApplication] = {
-        data.PREFIX: data.DataHandler(server.catalogue, server.access)
+        data.PREFIX: data.DataHandler(server.catalogue, server.access),
+        following.PREFIX: following.FollowHandler(server),
     }
     return Application(server, thin, _create_flask(server, proxies), server.address.prefix)
 
@@ -64,8 +66,8 @@ def _create_flask(server: Server, proxies: int) -> Flask:
     app.extensions[EXTENSION] = server
     guard(app)
     app.add_url_rule("/healthz", view_func=_health)
-    for blueprint in (pages.blueprint, links.blueprint, sign_in.blueprint, dashboard.blueprint):
-        app.register_blueprint(blueprint)
+    for routes in (pages, links, sign_in, dashboard, tour_routes, class_routes, records):
+        app.register_blueprint(routes.blueprint)
     if proxies:
         app.wsgi_app = ProxyFix(app.wsgi_app, x_for=proxies, x_proto=0)  # type: ignore[method-assign]
     return app

@@ -17,6 +17,7 @@ from atlaspress.server.page_data import Hosting
 from atlaspress.server.qr import QR_FORMATS, qr_code
 from atlaspress.server.rendering import site_pages
 from atlaspress.server.state import State
+from atlaspress.server.teaching.presenting import site_tours
 
 _FORWARD = Markup(
     '<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
@@ -57,8 +58,10 @@ def _add_authored(
     files: dict[str, Content], atlas: AtlasFolder, state: State, address: Address | None
 ) -> list[str]:
     if not state.exists:
+        files.update(site_tours(atlas, None, address))
         return [f"No links were included, because no server has kept any in {state.folder}."]
     with state.open() as engine:
+        files.update(site_tours(atlas, engine, address))
         store, atlas_id = LinkStore(engine), atlas.manifest.id
         known = [*store.summaries(atlas_id, named=True), *store.summaries(atlas_id, named=False)]
         links = [link for one in known if one.authored and (link := store.find(one.id))]

@@ -1,0 +1,1 @@
+"""Tours, live classes and quizzes, and pictures and movies of them."""

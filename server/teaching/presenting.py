@@ -1,0 +1,82 @@
+"""Tours as browsers get them. `static/teaching/remote.js` describes the same fields."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.tours import Step, Tour
+from atlaspress.server.addresses import Address
+from atlaspress.server.qr import qr_code
+from atlaspress.server.teaching.prose import render_markdown
+from atlaspress.server.teaching.questions import Quiz
+from atlaspress.server.teaching.shelf import Shelf, Shelved
+
+
+def summarise(shelved: Shelved) -> dict[str, Any]:
+    tour = shelved.tour
+    return {
+        "id": tour.id,
+        "title": tour.title,
+        "steps": len(tour.steps),
+        "questions": sum(bool(step.question) for step in tour.steps),
+        "published": shelved.published,
+    }
+
+
+def on_show(shelved: Shelved) -> bool:
+    """Whether visitors get a tour."""
+    return shelved.published and bool(shelved.tour.steps)
+
+
+def present(tour: Tour, atlas: AtlasFolder, *, solved: bool = False) -> dict[str, Any]:
+    """A tour for the player. It is `solved` where no server will be there to judge answers."""
+    steps = [present_step(step, atlas, solved=solved) for step in tour.steps]
+    return {"id": tour.id, "title": tour.title, "steps": steps}
+
+
+def present_step(
+    step: Step, atlas: AtlasFolder, *, solved: bool = False, live: bool = False
+) -> dict[str, Any]:
+    view, question = step.view_in(atlas), None
+    if quiz := Quiz.of(step.question, atlas):
+        view, question = quiz.pose(view, live=live)
+        if solved:
+            question |= {"solution": quiz.solution, "accepted": sorted(quiz.accepted())}
+    words = {"title": step.title, "html": render_markdown(step.text)}
+    return {"id": step.id, **words, "view": view, "turn": step.turn, "question": question}
+
+
+def for_editing(shelved: Shelved, atlas: AtlasFolder) -> dict[str, Any]:
+    steps = [
+        step.model_dump(exclude={"anchoring"})
+        | {
+            "view": step.view_in(atlas),
+            "lost": bool(step.question and not step.question.target(atlas.manifest)),
+        }
+        for step in shelved.tour.steps
+    ]
+    facts = {"revision": shelved.revision, "in_recipe": shelved.in_recipe, "steps": steps}
+    return summarise(shelved) | facts
+
+
+def step_link(address: Address, atlas: AtlasFolder, tour: Tour, step: Step) -> str:
+    return f"{address.url}/v/{atlas.manifest.id}/?tour={tour.id}&step={step.id}"
+
+
+def site_tours(
+    atlas: AtlasFolder, database: sa.Engine | None, address: Address | None
+) -> dict[str, bytes]:
+    """The published tours as files of a static site, at the addresses that the server has."""
+    folder = f"api/tours/{atlas.manifest.id}"
+    shown = [one for one in Shelf(atlas, database).all() if on_show(one)]
+    files = {f"{folder}/index.json": json.dumps({"tours": list(map(summarise, shown))}).encode()}
+    for tour in (one.tour for one in shown):
+        solved = present(tour, atlas, solved=True)
+        files[f"{folder}/{tour.id}/tour.json"] = json.dumps(solved).encode()
+        if address:
+            for step in tour.steps:
+                link = step_link(address, atlas, tour, step)
+                files[f"{folder}/{tour.id}/qr-{step.id}.svg"] = qr_code(link, "svg")
+    return files

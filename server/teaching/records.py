@@ -1,0 +1,41 @@
+"""The part of the author's page that lists tours and classes, with their results."""
+
+from typing import Any
+
+from flask import Blueprint, abort, redirect, url_for
+from werkzeug import Response
+
+from atlaspress.server.context import NOT_HERE, current, require_author
+from atlaspress.server.teaching.class_routes import store
+from atlaspress.server.teaching.presenting import summarise
+from atlaspress.server.teaching.sittings import Sitting
+from atlaspress.server.teaching.tour_routes import open_shelf, open_tour
+
+blueprint = Blueprint("records", __name__, url_prefix="/author")
+blueprint.before_request(require_author)
+
+
+@blueprint.app_template_global()
+def teaching_records(atlas_id: str) -> dict[str, Any]:
+    database = current().database
+    return {
+        "tours": [
+            summarise(one) | {"takers": Sitting.of_tour(database, atlas_id, one.tour.id).count()}
+            for one in open_shelf(atlas_id).all()
+        ],
+        "classes": [(one, store().sitting(one).count()) for one in store().of_atlas(atlas_id)],
+    }
+
+
+@blueprint.post("/tours/<atlas_id>/<name>/clear")
+def clear_results(atlas_id: str, name: str) -> Response:
+    open_tour(atlas_id, name)
+    Sitting.of_tour(current().database, atlas_id, name).clear()
+    return redirect(url_for("author.dashboard", atlas=atlas_id), 303)
+
+
+@blueprint.post("/classes/<class_id>/delete")
+def delete_class(class_id: str) -> Response:
+    one = store().find(class_id) or abort(404, NOT_HERE)
+    store().delete(one)
+    return redirect(url_for("author.dashboard", atlas=one.atlas), 303)
