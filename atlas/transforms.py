@@ -5,8 +5,7 @@ direction that resampling needs. Both are in layer space: x, y in nanometres.
 
     section = affine @ (atlas + displacement(atlas))
 
-The displacement is bilinear between the nodes of a square grid whose first node is the origin,
-and constant beyond the grid's edge.
+The displacement is bilinear between the nodes of a square grid, and constant beyond its edge.
 
 On disk, `info` holds the version and every affine, and `<section>.npy` a section's grid.
 """
@@ -37,6 +36,7 @@ class Transform:
     affine: Floats = field(default_factory=lambda: np.eye(3))  # 3×3
     grid_nm: Array | None = None  # (rows, columns, xy), at least 2×2; None for a rigid transform
     cell_nm: float = 1.0
+    corner_nm: Floats = field(default_factory=lambda: np.zeros(2))  # where the first node lies
 
     def to_section(self, xy_nm: ArrayLike) -> Floats:
         """Move `(..., 2)` points from the atlas to the section."""
@@ -52,7 +52,7 @@ class Transform:
     def _displaced(self, points: Floats) -> Floats:
         if self.grid_nm is None:
             return points
-        return points + sample_grid(self.grid_nm, points / self.cell_nm)
+        return points + _sample(self.grid_nm, (points - self.corner_nm) / self.cell_nm)
 
     def _undisplaced(self, target: Floats) -> Floats:
         """Newton's method, with a point's step halved whenever it would not bring it closer."""
@@ -76,7 +76,7 @@ class Transform:
         return points
 
 
-def sample_grid(grid: Array, xy: Array) -> Floats:
+def _sample(grid: Array, xy: Array) -> Floats:
     """A `(rows, columns, values)` grid at `(..., 2)` node indices; constant beyond its edge."""
     rows, columns, values = grid.shape
     x, y = np.clip(xy[..., 0], 0, columns - 1), np.clip(xy[..., 1], 0, rows - 1)
@@ -121,7 +121,8 @@ def read_transform(folder: Path, section: int) -> Transform:
     affine = np.array([*entry["affine"], [0, 0, 1]], float)
     if "cell_nm" not in entry:
         return Transform(affine)
-    return Transform(affine, np.load(folder / f"{section}.npy"), entry["cell_nm"])
+    grid_nm = np.load(folder / f"{section}.npy")
+    return Transform(affine, grid_nm, entry["cell_nm"], np.array(entry["corner_nm"]))
 
 
 def write_transforms(folder: Path, transforms: Mapping[int, Transform]) -> None:
@@ -131,6 +132,7 @@ def write_transforms(folder: Path, transforms: Mapping[int, Transform]) -> None:
         entries[number] = {"affine": transform.affine[:2].tolist()}
         if transform.grid_nm is not None:
             entries[number]["cell_nm"] = transform.cell_nm
+            entries[number]["corner_nm"] = transform.corner_nm.tolist()
             np.save(folder / f"{number}.npy", transform.grid_nm.astype("<f4"))
     info = {"@type": "atlaspress_transforms", "version": TRANSFORMS_VERSION, "sections": entries}
     write_json(folder / "info", info)

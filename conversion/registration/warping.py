@@ -84,7 +84,7 @@ class _PixelMap:
         """Both ends of a run of pixels, and the grid's lines between them."""
         grid = self.transform.grid_nm
         lines_nm = np.arange(0 if grid is None else grid.shape[1 - axis]) * self.transform.cell_nm
-        lines = nm_to_index(lines_nm, self.pixel_size_nm[axis])
+        lines = nm_to_index(self.transform.corner_nm[axis] + lines_nm, self.pixel_size_nm[axis])
         return np.concatenate([[start], lines[(lines > start) & (lines < stop)], [stop]])
 
     def reach(self, box: Box) -> Box:

@@ -1,0 +1,89 @@
+"""The method of Low et al. 2024 (Communications Biology): blocks of five sections.
+
+In each block every section is matched to the one whose mask agrees best with the others', by
+Dice. The best-agreeing pair of sections across each border then says how two blocks differ, and
+that difference is spread evenly over the sections between the blocks' references.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from atlaspress.atlas.geometry import Array, Floats, apply_affine
+from atlaspress.atlas.transforms import Transform
+from atlaspress.conversion.registration.grids import Grid, Stack
+from atlaspress.conversion.registration.matches import Match
+from atlaspress.conversion.registration.matching import Matcher, Pair, Stored
+from atlaspress.conversion.registration.pictures import Picture
+from atlaspress.conversion.registration.poses import Poses
+
+_BLOCK = 5
+_DICE_PX = 192
+
+
+def solve_blocks(
+    matcher: Matcher, poses: Poses, match_finely: Callable[[list[Pair]], dict[Pair, Match]]
+) -> Stack:
+    """The transforms of rigidly posed sections, block by block."""
+    numbers = list(poses)
+    blocks = [numbers[start : start + _BLOCK] for start in range(0, len(numbers), _BLOCK)]
+    references, borders = _choose(matcher, poses, blocks)
+    inner = [(r, n) for r, block in zip(references, blocks, strict=True) for n in block if n != r]
+    matches = match_finely([*inner, *borders])
+    grid = Grid.around(poses, matcher.sketches, (match.cell_nm for match in matches.values()))
+
+    def lying(number: int, reached_nm: Floats) -> Transform:
+        field_nm = apply_affine(np.linalg.inv(poses[number]), reached_nm) - grid.nodes_nm
+        return grid.transform(poses[number], field_nm)
+
+    within = {r: lying(r, apply_affine(poses[r], grid.nodes_nm)) for r in references}
+    for r, n in inner:
+        within[n] = lying(n, matches[r, n].to_moving(within[r].to_section(grid.nodes_nm)))
+    stack = {number: within[number] for number in numbers}
+    for (start, end), (a, b), later in zip(pairwise(references), borders, blocks[1:], strict=True):
+        reached = matches[a, b].to_moving(within[a].to_section(grid.nodes_nm))
+        step = within[b].to_atlas(reached) - grid.nodes_nm
+        for number in numbers[numbers.index(start) + 1 : numbers.index(end)]:
+            share = (number in later) - (number - start) / (end - start)
+            stack[number] = lying(number, within[number].to_section(grid.nodes_nm + share * step))
+    return stack
+
+
+def _choose(
+    matcher: Matcher, poses: Poses, blocks: Sequence[Sequence[int]]
+) -> tuple[list[int], list[Pair]]:
+    """Each block's reference, and the pair that joins it to the next."""
+    jobs = {}
+    for index, block in enumerate(blocks):
+        both = [*block, *(blocks[index + 1] if index + 1 < len(blocks) else ())]
+        back = np.linalg.inv(poses[block[0]])
+        relative = [poses[number] @ back for number in both]
+        jobs[index] = partial(dice_table, [matcher.portraits[n] for n in both], relative)
+    references, borders = [], []
+    for index, table in matcher.run("Choosing each block's reference", jobs).items():
+        block, size = blocks[index], len(blocks[index])
+        references.append(block[int(table[:size, :size].sum(axis=1).argmax())])
+        if len(table) > size:
+            own, other = divmod(int(table[:size, size:].argmax()), len(table) - size)
+            borders.append((block[own], blocks[index + 1][other]))
+    return references, borders
+
+
+def dice_table(sections: Sequence[Stored], from_first: Sequence[Floats]) -> Array:
+    """The Dice coefficient of each two sections' guiding masks, or else of their tissue."""
+    portraits = [stored.load() for stored in sections]
+    guided = all(portrait.guide for portrait in portraits)
+    pictures: list[Picture] = [(guided and p.guide) or p.tissue for p in portraits]
+    pixel_nm = max(portraits[0].sketch.extent_nm / _DICE_PX, pictures[0].pixel_nm)
+    centres = pictures[0].resampled(pixel_nm).centres()
+    masks = np.stack(
+        [
+            picture.resampled(pixel_nm).at(apply_affine(matrix, centres)).ravel()
+            for picture, matrix in zip(pictures, from_first, strict=True)
+        ]
+    )
+    common = np.minimum(masks[:, None], masks).sum(axis=2)
+    areas = masks.sum(axis=1)
+    return np.asarray(2 * common / (areas[:, None] + areas + 1e-9))

@@ -1,0 +1,181 @@
+"""A match: where the tissue of one section lies on another. And the first, coarse one of a pair."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+
+from atlaspress.atlas.geometry import Array, Floats, apply_affine
+from atlaspress.atlas.transforms import Transform
+from atlaspress.conversion.registration import flow
+from atlaspress.conversion.registration.pictures import (
+    Picture,
+    angle_of,
+    blurred,
+    dot,
+    edges,
+    fit_rigid,
+    is_mirrored,
+    lattice,
+    local_correlation,
+    remapped,
+    texture,
+)
+from atlaspress.conversion.registration.portraits import Portrait
+from atlaspress.conversion.registration.rotations import THUMBNAIL_PX, search_rotations
+
+Look = Literal["stain", "reversed", "edges"]  # in what guise two sections are alike
+
+COARSE_PX = 128  # across the larger tissue
+_CELL = 6
+_CANDIDATES = 4
+_CONVINCING = 0.45  # a score that needs no second look
+_UPRIGHT = 0.01  # what a candidate gains by needing no turn, to settle ties
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """The way from the fixed section to the moving one, with the trust that each part deserves."""
+
+    corner_nm: Floats  # where the first node lies on the fixed section
+    cell_nm: float
+    affine: Floats  # applied after the displacement
+    field_nm: Array  # (rows, columns, xy)
+    trust: Array  # (rows, columns), 0 to 1
+    score: float  # the correlation of their textures, once matched
+    look: Look = "stain"
+
+    def to_moving(self, points_nm: Array) -> Floats:
+        return self.transform.to_section(points_nm)
+
+    @property
+    def transform(self) -> Transform:
+        return Transform(self.affine, self.field_nm, self.cell_nm, self.corner_nm)
+
+    def trust_at(self, points_nm: Array) -> Array:
+        """The trust at `(rows, columns, xy)` positions on the fixed section."""
+        index = (points_nm - self.corner_nm) / self.cell_nm
+        return remapped(self.trust, index.astype(np.float32))
+
+    @property
+    def nodes_nm(self) -> Floats:
+        return self.corner_nm + lattice(*self.trust.shape).astype(float) * self.cell_nm
+
+    def centred(self) -> Self:
+        """The same match, with `affine` the turn and shift that come nearest to it."""
+        nodes = self.nodes_nm
+        reached = apply_affine(self.affine, nodes + self.field_nm)
+        rigid = fit_rigid(nodes, reached, self.trust, mirrored=is_mirrored(self.affine))
+        field = apply_affine(np.linalg.inv(rigid), reached) - nodes
+        return replace(self, affine=rigid, field_nm=field.astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """How two sections fit: the best match with the same face up, and with opposite faces."""
+
+    same: Match
+    opposite: Match
+    chance: float  # the score of a wrong rotation
+
+    def facing(self, *, opposite: bool) -> Match:
+        return self.opposite if opposite else self.same
+
+    @property
+    def lead(self) -> float:
+        """How far the best score lies above chance."""
+        return self.best.score - self.chance
+
+    @property
+    def best(self) -> Match:
+        return self.facing(opposite=self.opposite.score > self.same.score)
+
+
+def link_pair(fixed: Portrait, moving: Portrait) -> Link:
+    """Match two sections coarsely, whatever their rotation and stains."""
+    link = _link(fixed, moving, "stain")
+    looks: list[Look] = ["edges"]
+    if fixed.sketch.brightfield != moving.sketch.brightfield:
+        looks.insert(0, "reversed")
+    for look in looks:
+        if link.best.score < _CONVINCING:
+            other = _link(fixed, moving, look)
+            if other.lead > 1.3 * link.lead + 0.02:
+                link = other
+    return link
+
+
+def match_near(fixed: Portrait, moving: Portrait, affine: Floats, look: Look = "stain") -> Match:
+    """The coarse match of two sections that `affine` brings roughly together."""
+    first, second = _textures(*_coarse_stains(fixed, moving), look)
+    return replace(_settle(first, second, _settle(first, second, affine).affine), look=look)
+
+
+def pair_extent_nm(fixed: Portrait, moving: Portrait) -> float:
+    """The size of the larger tissue, which sets the scales that a pair is matched on."""
+    least = 24 * max(fixed.channels.pixel_nm, moving.channels.pixel_nm)
+    return max(fixed.sketch.extent_nm, moving.sketch.extent_nm, least)
+
+
+def seen_as(look: Look, fixed: Array, moving: Array) -> tuple[Array, Array]:
+    """Two planes of stain in the guise in which they are alike."""
+    if look == "edges":
+        return edges(fixed), edges(moving)
+    return fixed, -moving if look == "reversed" else moving
+
+
+def moving_index(fixed: Picture, moving: Picture, affine: Floats, displacement: Array) -> Array:
+    """For each pixel of `fixed`, displaced by so many pixels, its float32 index in `moving`."""
+    matrix = np.linalg.inv(moving.to_nm) @ affine @ fixed.to_nm
+    return cv2.transform(lattice(*displacement.shape[:2]) + displacement, matrix[:2])
+
+
+def _coarse_stains(fixed: Portrait, moving: Portrait) -> tuple[Picture, Picture]:
+    extent_nm = pair_extent_nm(fixed, moving)
+    finest_nm = max(fixed.channels.pixel_nm, moving.channels.pixel_nm)
+    pixel_nm = max(extent_nm / COARSE_PX, min(finest_nm, extent_nm / THUMBNAIL_PX))
+    return fixed.stain(pixel_nm), moving.stain(pixel_nm)
+
+
+def _textures(fixed: Picture, moving: Picture, look: Look) -> tuple[Picture, Picture]:
+    first, second = seen_as(look, fixed.pixels, moving.pixels)
+    return fixed.showing(texture(first)), moving.showing(texture(second))
+
+
+def _link(fixed: Portrait, moving: Portrait, look: Look) -> Link:
+    stains = _coarse_stains(fixed, moving)
+    thumb_nm = pair_extent_nm(fixed, moving) / THUMBNAIL_PX
+    thumbs = _textures(stains[0].resampled(thumb_nm), stains[1].resampled(thumb_nm), look)
+    first, second = _textures(*stains, look)
+    searches = search_rotations(*thumbs)
+    highest = max(found[0][0] for found in searches)
+    bests: list[Match] = []
+    for found in searches:
+        likely = [found[0], *(c for c in found[1:_CANDIDATES] if c[0] > 0.8 * highest)]
+        tried = [_settle(first, second, affine) for _, affine in likely]
+        best = max(tried, key=lambda m: m.score + _UPRIGHT * np.cos(angle_of(m.affine)))
+        bests.append(replace(best, look=look))
+    chance = _settle(first, second, searches[0][:_CANDIDATES][-1][1]).score
+    return Link(bests[0], bests[1], min(chance, bests[0].score))
+
+
+def _settle(fixed: Picture, moving: Picture, affine: Floats) -> Match:
+    """Let one texture flow onto the other, but only smoothly, so that a wrong start scores low."""
+    still, shape = fixed.pixels, fixed.pixels.shape
+
+    def warped(displacement: Array) -> Array:
+        return remapped(moving.pixels, moving_index(fixed, moving, affine, displacement))
+
+    found = flow.optical_flow(still, warped(np.zeros((*shape, 2), np.float32)))
+    weight = local_correlation(still, warped(found), 2.5) ** 2
+    trust = flow.pooled(weight, _CELL)
+    pulls = flow.pooled(found * weight[..., None], _CELL)
+    sums = np.dstack([pulls, trust])
+    sums = blurred(sums, 1.0) + 0.02 * blurred(sums, 4.0)
+    field = sums[..., :2] / (sums[..., 2:] + 1e-4)
+    shared = dot(still, warped(flow.spread(field, _CELL, shape)))
+    score = shared / (np.sqrt(dot(still, still) * dot(moving.pixels, moving.pixels)) + 1e-9)
+    cell_nm = _CELL * fixed.pixel_nm
+    field_nm = field * np.float32(fixed.pixel_nm)
+    return Match(fixed.corner_nm, cell_nm, affine, field_nm, trust, float(score)).centred()

@@ -1,0 +1,153 @@
+"""Runs the work on single sections and on pairs as tasks, each cached by its own inputs.
+
+No task here depends on the series as a whole, so changing one section redoes only its pairs.
+"""
+
+import pickle
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from atlaspress.atlas.files import write_bytes
+from atlaspress.atlas.geometry import Floats
+from atlaspress.conversion.fingerprints import fingerprint
+from atlaspress.conversion.registration.matches import Link, Look, Match, link_pair, match_near
+from atlaspress.conversion.registration.pictures import Picture
+from atlaspress.conversion.registration.portraits import Portrait, Sketch, take_portrait
+from atlaspress.conversion.registration.refinement import refine
+from atlaspress.conversion.sections import Series
+from atlaspress.conversion.tasks import Task
+from atlaspress.conversion.workshop import Workshop
+
+Pair = tuple[int, int]  # the numbers of the fixed and of the moving section
+K = TypeVar("K")
+T = TypeVar("T")
+
+_STAIN_STEPS = 16_000  # stain is kept on disk as int16
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A portrait on disk. Tasks are given this, and read the pixels themselves."""
+
+    path: Path
+
+    @property
+    def stamp(self) -> str:
+        return self.path.name
+
+    def load(self) -> Portrait:
+        portrait: Portrait = pickle.loads(self.path.with_suffix(".portrait").read_bytes())
+        stain = portrait.channels.pixels * np.float32(1 / _STAIN_STEPS)
+        return replace(portrait, channels=portrait.channels.showing(stain))
+
+    def detail(self) -> Picture | None:
+        path = self.path.with_suffix(".detail")
+        return pickle.loads(path.read_bytes()) if path.exists() else None
+
+    def save(self, portrait: Portrait, detail: Picture | None) -> None:
+        stain = np.rint(portrait.channels.pixels * _STAIN_STEPS).astype(np.int16)
+        packed = replace(portrait, channels=portrait.channels.showing(stain))
+        write_bytes(self.path.with_suffix(".portrait"), pickle.dumps(packed))
+        if detail:
+            write_bytes(self.path.with_suffix(".detail"), pickle.dumps(detail))
+
+
+@dataclass
+class Matcher:
+    """The portraits of a series, and the cached comparisons between them."""
+
+    workshop: Workshop
+    folder: Path
+    portraits: dict[int, Stored] = field(default_factory=dict)
+    sketches: dict[int, Sketch] = field(default_factory=dict)
+    links: dict[Pair, Link] = field(default_factory=dict)
+    _used: set[str] = field(default_factory=set)
+
+    def survey(
+        self, images: Sequence[Series], guides: Sequence[Series], numbers: Sequence[int]
+    ) -> None:
+        """Read each section, once."""
+        self.portraits, self.sketches = self.portray("Reading sections", images, guides, numbers)
+
+    def portray(
+        self, title: str, images: Sequence[Series], guides: Sequence[Series], numbers: Sequence[int]
+    ) -> tuple[dict[int, Stored], dict[int, Sketch]]:
+        """The portraits and sketches of any series."""
+        portraits, tasks = {}, []
+        for number in numbers:
+            own = [[layer.only([number]) for layer in group] for group in (images, guides)]
+            channels = [layer.channels for layer in images]
+            stamps = [[(s.sections.get(number), s.pixel_size_nm, s.rgb) for s in g] for g in own]
+            stored = portraits[number] = Stored(self.record("portrait", stamps, channels))
+            tasks.append(
+                Task(partial(_portray, own[0], own[1], channels, number, stored), stored.path)
+            )
+        return portraits, dict(zip(numbers, self.workshop.run(title, tasks), strict=True))
+
+    def link(self, pairs: Iterable[Pair]) -> None:
+        """Add the coarse links of those pairs that have none yet."""
+        jobs = {
+            (a, b): partial(link_stored, self.portraits[a], self.portraits[b])
+            for a, b in pairs
+            if (a, b) not in self.links
+        }
+        self.links |= self.run("Matching sections", jobs)
+
+    def refine(self, starts: Mapping[Pair, Match], *, torn: bool = False) -> dict[Pair, Match]:
+        """The fine matches that grow from coarse ones."""
+        jobs = {
+            (a, b): partial(refine_stored, self.portraits[a], self.portraits[b], start, torn)
+            for (a, b), start in starts.items()
+        }
+        return self.run("Fitting damaged sections" if torn else "Matching in detail", jobs)
+
+    def run(self, title: str, jobs: Mapping[K, Callable[[], T]]) -> dict[K, T]:
+        """Run partials of module-level functions, each cached by its function and arguments."""
+        tasks = []
+        for job in jobs.values():
+            assert isinstance(job, partial)
+            tasks.append(Task(job, self.record(job.func.__name__, job.args)))
+        return dict(zip(jobs, self.workshop.run(title, tasks), strict=True))
+
+    def forget_unused(self) -> None:
+        """Delete what earlier builds cached and this one did not ask for."""
+        for path in self.folder.iterdir():
+            if path.stem not in self._used:
+                path.unlink(missing_ok=True)
+
+    def record(self, kind: str, *inputs: object) -> Path:
+        """The cache file for these inputs. It lasts, under any suffix, while builds ask for it."""
+        name = f"{kind.strip('_')}-{fingerprint(*inputs)}"
+        self._used.add(name)
+        return self.folder / name
+
+
+def _portray(
+    images: Sequence[Series],
+    guides: Sequence[Series],
+    channels: Sequence[int],
+    number: int,
+    stored: Stored,
+) -> Sketch:
+    portrait, detail = take_portrait(images, guides, channels, number)
+    stored.save(portrait, detail)
+    return portrait.sketch
+
+
+def link_stored(fixed: Stored, moving: Stored) -> Link:
+    return link_pair(fixed.load(), moving.load())
+
+
+def refine_stored(fixed: Stored, moving: Stored, start: Match, torn: bool) -> Match:
+    first, second = fixed.detail(), moving.detail()
+    details = (first, second) if first and second else None
+    return refine(fixed.load(), moving.load(), start, details, torn=torn)
+
+
+def match_stored_near(fixed: Stored, moving: Stored, affine: Floats, look: Look) -> Match:
+    return match_near(fixed.load(), moving.load(), affine, look)

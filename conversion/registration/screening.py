@@ -1,0 +1,141 @@
+"""Finds the sections that must have no say in where the others lie: blank, foreign or damaged."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from atlaspress.atlas.geometry import Array
+from atlaspress.conversion.registration.damage import Damage, measure_damage
+from atlaspress.conversion.registration.findings import Finding
+from atlaspress.conversion.registration.matching import Matcher
+
+_LONGEST_RUN = 3  # of foreign sections in a row
+_AROUND = 7  # sections on either side that say what is usual
+# A link's lead over chance, as a share of the lead that is to be expected there:
+_UNLIKE = 0.7
+_FOREIGN = 0.55
+_SHARED_DETAIL = 0.08  # a preference for one face, which only true neighbours show
+# Shares of the tissue:
+_NOTICEABLE = 0.008
+_RUINED = 0.25
+
+
+def screen(matcher: Matcher, trusted: Collection[int]) -> dict[int, Finding]:
+    """The findings on all sections but the `trusted`. It links each to its near neighbours."""
+    findings = _blanks(matcher, trusted)
+    for find in (_strangers, _damaged):
+        numbers = [n for n in matcher.sketches if n not in findings]
+        matcher.link([*pairwise(numbers), *zip(numbers, numbers[2:], strict=False)])
+        if len(numbers) > 3:
+            findings |= {n: f for n, f in find(matcher, numbers).items() if n not in trusted}
+    return findings
+
+
+def _blanks(matcher: Matcher, trusted: Collection[int]) -> dict[int, Finding]:
+    sketches = matcher.sketches
+    usual = np.quantile([sketch.contrast for sketch in sketches.values()], 0.75)
+    return {
+        number: Finding("blank", "blank: no tissue was found on it", left_out=True)
+        for number, sketch in sketches.items()
+        if number not in trusted
+        and sketch.contrast <= usual * (0.25 if sketch.fills_scan and sketch.grain > 0.5 else 0.03)
+    }
+
+
+def _usual(values: Array) -> Array:
+    """The median around each of a row of values."""
+    padded = np.pad(np.asarray(values, float), _AROUND, constant_values=np.nan)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _AROUND + 1)
+    return np.asarray(np.nanmedian(windows, axis=1))
+
+
+def _strangers(matcher: Matcher, numbers: Sequence[int]) -> dict[int, Finding]:
+    """Runs of sections that fit their neighbours worse than those fit each other."""
+    leads = np.array([matcher.links[pair].lead for pair in pairwise(numbers)])
+    usual = _usual(leads)
+    weak = np.flatnonzero(leads < _UNLIKE * usual).tolist()
+    runs = [(i, j) for i in weak for j in weak if 0 < j - i <= _LONGEST_RUN]
+    matcher.link((numbers[i], numbers[j + 1]) for i, j in runs)
+    findings: dict[int, Finding] = {}
+    for i, j in sorted(runs, key=lambda run: run[1] - run[0]):
+        run, sides = numbers[i + 1 : j + 1], (numbers[i], numbers[j + 1])
+        if not findings.keys() & sides:
+            expected = min(matcher.links[sides].lead, usual[i])
+            edges = [(sides[0], run[0]), (run[-1], sides[1])]
+            findings = _judge(matcher, run, edges, expected) | findings
+    for end, inner, edge in ((0, 1, 0), (-1, -2, -1)):
+        pair = (min(numbers[end], numbers[inner]), max(numbers[end], numbers[inner]))
+        areas = [matcher.sketches[numbers[rank]].area_nm2 for rank in (end, inner)]
+        if numbers[inner] not in findings:
+            # The tip of a specimen changes fast, and is never taken for another specimen.
+            tip = areas[0] < 0.6 * areas[1]
+            expected = 0.7 * min(usual[edge], leads[inner])
+            findings |= _judge(matcher, [numbers[end]], [pair], expected, tip=tip)
+    return findings
+
+
+def _judge(
+    matcher: Matcher,
+    run: Sequence[int],
+    edges: Sequence[tuple[int, int]],
+    expected: float,
+    *,
+    tip: bool = False,
+) -> dict[int, Finding]:
+    link = max((matcher.links[edge] for edge in edges), key=lambda link: link.lead)
+    if link.lead >= _UNLIKE * expected or expected < 0.1:
+        return {}
+    related = abs(link.same.score - link.opposite.score) > _SHARED_DETAIL
+    if tip or related or link.lead >= _FOREIGN * expected:
+        reason = "unlike its neighbours: it may be damaged, out of order or of another stain"
+        return dict.fromkeys(run, Finding("unlike", reason))
+    others = [matcher.sketches[n] for edge in edges for n in edge if n not in run]
+    faint = 0.25 * min(other.contrast for other in others)
+    small = 0.1 * min(other.area_nm2 for other in others)
+    return {
+        number: Finding("blank", "blank: next to no tissue was found on it", left_out=True)
+        if matcher.sketches[number].contrast < faint or matcher.sketches[number].area_nm2 < small
+        else Finding("foreign", "foreign: it does not match its neighbours", left_out=True)
+        for number in run
+    }
+
+
+def _damaged(matcher: Matcher, numbers: Sequence[int]) -> dict[int, Finding]:
+    """Sections that lack tissue, or have it twice over, where two neighbours agree."""
+    trios = list(zip(numbers, numbers[1:], numbers[2:], strict=False))
+    trios = [(numbers[1], numbers[0], numbers[2]), *trios, (numbers[-2], numbers[-1], numbers[-3])]
+    matcher.link(pair for a, own, b in trios for pair in ((a, own), (a, b)))
+    jobs = {
+        own: partial(
+            measure_damage,
+            *(matcher.portraits[n] for n in (a, own, b)),
+            matcher.links[a, own].best,
+            matcher.links[a, b].best,
+            a < own < b,
+        )
+        for a, own, b in trios
+    }
+    damages = matcher.run("Looking for damage", jobs)
+    gaps = _usual(np.array([damage.gap for damage in damages.values()]))
+    folds = _usual(np.array([damage.fold for damage in damages.values()]))
+    findings = {
+        number: _describe(damage, usual_gap, usual_fold)
+        for (number, damage), usual_gap, usual_fold in zip(
+            damages.items(), gaps, folds, strict=True
+        )
+    }
+    return {number: finding for number, finding in findings.items() if finding}
+
+
+def _describe(damage: Damage, usual_gap: float, usual_fold: float) -> Finding | None:
+    gap = damage.gap if damage.gap > max(_NOTICEABLE, 4 * usual_gap) else 0
+    fold = damage.fold if damage.fold > max(_NOTICEABLE, 4 * usual_fold) else 0
+    if gap and gap >= fold:
+        reason = f"torn: a gap lies where its neighbours have {gap:.0%} of their tissue"
+        return Finding("torn", reason, left_out=gap > _RUINED)
+    if fold:
+        reason = f"folded or soiled: {fold:.0%} of it is far denser than its neighbours"
+        return Finding("folded", reason, left_out=fold > _RUINED)
+    return None
