@@ -1,0 +1,171 @@
+"""What a layer's source holds, as far as the files' headers tell."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from atlaspress.atlas.errors import InputError, suggestion
+from atlaspress.conversion.sections import Section
+from atlaspress.conversion.series.files import list_images, refuse_lossy_labels
+from atlaspress.conversion.series.formats import open_stack
+from atlaspress.conversion.series.numbering import Order, number_files, order_files
+from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
+from atlaspress.conversion.series.stacks import Request, Stack, UnstatedError
+from atlaspress.conversion.series.values import as_image, with_channels, without_alpha
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    """A layer's planes, with their values as stored, before it has a size or a place."""
+
+    name: str
+    path: Path
+    settings: SourceSettings
+    labels: bool
+    stacks: Mapping[int, Stack]  # by the number of each one's first plane
+    numbered: bool  # the numbers come from names or a table, not from counting planes
+    listed_spacing_nm: float | None = None  # from a table of positions
+
+    @property
+    def stack(self) -> Stack:
+        """The first file, which speaks for all."""
+        return next(iter(self.stacks.values()))
+
+    @property
+    def sections(self) -> dict[int, Section]:
+        return {n + z: p for n, stack in self.stacks.items() for z, p in enumerate(stack.planes)}
+
+
+def read_contents(
+    name: str,
+    layer: SourceSettings,
+    defaults: GeometrySettings,
+    *,
+    labels: bool,
+    unpack_into: Path | None = None,
+) -> Contents:
+    """List a layer's files, number them, and read their headers."""
+    assert layer.source is not None
+    request = Request(
+        labels=labels,
+        dataset=layer.dataset,
+        timepoint=layer.timepoint,
+        focal_plane=layer.focal_plane,
+        axes=layer.axes,
+        unpack_into=unpack_into,
+    )
+    files = list_images(layer.source)
+    whole = _one_stack(files, request)
+    if whole and (len(whole.planes) > 1 or whole.affine is not None):
+        stacks, order = {files[0]: whole}, None
+    else:
+        stacks = {files[0]: whole} if whole else _open_each(files, request)
+        order = order_of(list(stacks), layer, defaults)
+    if labels:
+        for path, stack in stacks.items():
+            refuse_lossy_labels(path, stack)
+    return Contents(
+        name=name,
+        path=layer.source,
+        settings=layer,
+        labels=labels,
+        stacks={n: stacks[path] for n, path in (order.files if order else {0: files[0]}).items()},
+        numbered=order is not None,
+        listed_spacing_nm=order.spacing_nm if order else None,
+    )
+
+
+def order_of(files: Sequence[Path], layer: GeometrySettings, defaults: GeometrySettings) -> Order:
+    """The section number of each file, as the recipe wants it found."""
+    table = layer.order or (None if layer.number_after else defaults.order)
+    if table:
+        return order_files(files, table, layer.spacing or defaults.spacing)
+    return Order(number_files(files, layer.number_after or defaults.number_after))
+
+
+def with_wanted_channels(contents: Contents) -> Contents:
+    """The contents without transparency or unwanted channels, and images in an atlas's types."""
+    stacks = [_taken(stack, contents) for stack in without_alpha(list(contents.stacks.values()))]
+    if not contents.labels:
+        stacks = [replace(stack, planes=list(map(as_image, stack.planes))) for stack in stacks]
+        _check_alike([stack.planes[0] for stack in stacks])
+        if len({stack.channel_names for stack in stacks}) > 1:
+            stacks[0] = _with_agreed_names(stacks)
+    return replace(contents, stacks=dict(zip(contents.stacks, stacks, strict=True)))
+
+
+def _one_stack(files: Sequence[Path], request: Request) -> Stack | None:
+    """The one stack that all the files make up, if they do."""
+    if len(files) == 1:
+        return open_stack(files[0], request)
+    try:
+        stack = open_stack(files[0], request)
+    except UnstatedError:
+        return None
+    return stack if {file.resolve() for file in files[1:]} <= _held_by(stack) else None
+
+
+def _held_by(stack: Stack) -> set[Path]:
+    return {file.path.resolve() for file in stack.companions}
+
+
+def _open_each(files: Sequence[Path], request: Request) -> dict[Path, Stack]:
+    """A section from each file, or from each set of files that describe one picture."""
+    stacks: dict[Path, Stack] = {}
+    held: set[Path] = set()
+    request = replace(request, one_section=True)
+    for path in files:
+        if not (held and path.resolve() in held):
+            stacks[path] = open_stack(path, request)
+            held |= _held_by(stacks[path])
+    return stacks
+
+
+def _taken(stack: Stack, contents: Contents) -> Stack:
+    wanted, first = contents.settings.use_channels, stack.planes[0]
+    if not wanted:
+        return stack
+    names = stack.channel_names or (("red", "green", "blue") if stack.rgb else ())
+    known = {str(n + 1): n for n in range(first.shape[2])}
+    known |= {name.casefold(): n for n, name in enumerate(names)}
+    for channel in wanted:
+        if str(channel).casefold() not in known:
+            advice = suggestion(str(channel), known)
+            raise InputError(f"{first.origin} has no channel '{channel}'. {advice}")
+    taken = [known[str(channel).casefold()] for channel in wanted]
+    rgb = stack.rgb and taken == [0, 1, 2]
+    return replace(
+        stack,
+        planes=[with_channels(plane, taken) for plane in stack.planes],
+        rgb=rgb,
+        channel_names=tuple(names[n] for n in taken) if names and not rgb else (),
+    )
+
+
+def _check_alike(sections: Sequence[Section]) -> None:
+    def kind(section: Section) -> str:
+        count = section.shape[2]
+        return f"{count} channel{'s' * (count > 1)} of {np.dtype(section.dtype).name}"
+
+    first = sections[0]
+    for other in sections:
+        if (other.shape[2], other.dtype) != (first.shape[2], first.dtype):
+            raise InputError(
+                f"{first.origin} has {kind(first)}, but {other.origin} has {kind(other)}. "
+                "Save all the sections of a layer alike, or move the odd one away."
+            )
+
+
+def _with_agreed_names(stacks: Sequence[Stack]) -> Stack:
+    """The first stack, with no channel names since they differ from file to file."""
+    first = stacks[0]
+    for other in stacks:
+        names = other.channel_names
+        if names != first.channel_names and sorted(names) == sorted(first.channel_names):
+            raise InputError(
+                f"{first.planes[0].origin} and {other.planes[0].origin} have their channels in "
+                f"different orders. Set use_channels = {list(first.channel_names)} in the recipe."
+            )
+    return replace(first, channel_names=())

@@ -1,0 +1,107 @@
+"""Labels as unsigned ids. Values that might be no ids are all looked at, before the long work."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.geometry import Array
+from atlaspress.atlas.manifest import Structure
+from atlaspress.conversion.sections import Section, Series
+from atlaspress.conversion.series.values import Converted, as_ids, checked_ids
+from atlaspress.conversion.tasks import Task
+from atlaspress.conversion.workshop import Workshop
+
+T = TypeVar("T")
+
+MAX_COLORS = 256
+_BAND_PIXELS = 1_000_000
+_TASK_PIXELS = 50_000_000
+_WHITE = 0xFFFFFF
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ColorIds(Converted):
+    """The id of each pixel's colour."""
+
+    colors: Array  # rising, as 0xRRGGBB
+    ids: Array
+
+    def convert(self, pixels: Array) -> Array:
+        return self.ids.take(np.searchsorted(self.colors, _packed(pixels)))[..., None]
+
+
+def as_labels(series: Series, workshop: Workshop) -> Series:
+    """The series with ids of one unsigned type, their values unchanged."""
+    sections = list(series.sections.values())
+    if all(section.shape[2] == 3 and section.dtype == np.uint8 for section in sections):
+        colors = np.unique(np.concatenate(_scan(series, _colors_in, workshop)))
+        if (colors % 0x010101).any():
+            return _by_color(series, colors)
+    doubtful = any(s.dtype.kind in "if" or s.shape[2] > 1 for s in sections)
+    largest = max(_scan(series, _largest_id, workshop)) if doubtful else 0
+    widths = [s.dtype.itemsize for s in sections if s.dtype.kind != "f" and s.dtype != np.int64]
+    dtype = np.dtype(f"u{max(np.min_scalar_type(largest).itemsize, *widths, 1)}")
+    return replace(series, sections={n: as_ids(s, dtype) for n, s in series.sections.items()})
+
+
+def _scan(series: Series, look: Callable[[Sequence[Section]], T], workshop: Workshop) -> list[T]:
+    sections, count = (
+        list(series.sections.values()),
+        max(1, _TASK_PIXELS // math.prod(series.shape)),
+    )
+    batches = [sections[start : start + count] for start in range(0, len(sections), count)]
+    folder = workshop.folder("ids", look.__name__, sections)
+    tasks = [Task(partial(look, batch), folder / str(n)) for n, batch in enumerate(batches)]
+    return workshop.run(f"Checking the labels of {series.name}", tasks)
+
+
+def _bands(section: Section) -> Iterator[Array]:
+    rows = max(1, _BAND_PIXELS // section.shape[1])
+    return map(section.read, section.box.tiles(rows, section.shape[1]))
+
+
+def _largest_id(sections: Sequence[Section]) -> int:
+    return max(int(checked_ids(band, s.origin).max()) for s in sections for band in _bands(s))
+
+
+def _packed(pixels: Array) -> Array:
+    red, green, blue = np.moveaxis(pixels.astype(np.uint32), -1, 0)
+    packed: Array = red << 16 | green << 8 | blue
+    return packed
+
+
+def _colors_in(sections: Sequence[Section]) -> Array:
+    colors = np.zeros(0, np.uint32)
+    for section in sections:
+        for band in _bands(section):
+            packed = _packed(band).ravel()
+            colors = np.union1d(colors, packed[np.flatnonzero(np.diff(packed, prepend=-1))])
+            if len(colors) > MAX_COLORS:
+                raise InputError(
+                    f"{section.origin} has over {MAX_COLORS} colours, too many for a drawing of "
+                    "structures. Export it without smoothing, or list it under [images]."
+                )
+    return colors
+
+
+def _by_color(series: Series, colors: Array) -> Series:
+    """Labels painted in colours, on black or else white. A table's colours give them their ids."""
+    listed = {s.color: s for s in reversed(series.structures) if s.color}
+    background = 0 if 0 in colors else _WHITE
+    fresh = itertools.count(1 + max((s.id for s in series.structures), default=0))
+    names = {f"#{color:06x}": color for color in colors.tolist() if color != background}
+    new = [Structure(id=next(fresh), name=name, color=name) for name in names if name not in listed]
+    ids = {s.color: s.id for s in (*listed.values(), *new) if s.color in names}
+    table = np.array([ids.get(f"#{color:06x}", 0) for color in colors.tolist()])
+    dtype = np.min_scalar_type(table.max())
+    sections = {
+        number: _ColorIds.of(section, dtype, 1, colors=colors, ids=table.astype(dtype))
+        for number, section in series.sections.items()
+    }
+    return replace(series, sections=sections, structures=(*series.structures, *new))

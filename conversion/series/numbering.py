@@ -1,0 +1,159 @@
+"""Which section each file is: from its name, or from a table. Pixels never decide it."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.spreadsheets import Sheet, read_sheet
+from atlaspress.atlas.units import format_length, parse_unit
+from atlaspress.conversion.series.files import stem_of
+
+ORDER_COLUMNS = {"file": ("file name", "image", "path", "sample id", "name")}
+_PLACE_COLUMNS = {
+    "section": ("section number", "slice", "number", "order"),
+    "position": ("z", "z position", "depth"),
+}
+_REMEDY = (
+    "Remove or rename one; or, in the recipe, narrow `source` to one channel with a pattern, "
+    "or set `number_after` or `order`."
+)
+_SECTION_WORD = re.compile(r"(?<![a-z])(s|z|sec|sect|section|slice|plane)[ _-]?$")
+_CHANNEL_DIGIT = re.compile(r"(?<![a-z])(ch\d)(\d{4,})")  # serial two-photon scanners: ch10003
+_SPARSEST = 100  # numbers spread more thinly than this are times or serial numbers
+
+
+class Order(NamedTuple):
+    """Files by section number, and the spacing that their positions imply, if a table has any."""
+
+    files: dict[int, Path]
+    spacing_nm: float | None = None
+
+
+def number_files(paths: Sequence[Path], after: str | None = None) -> dict[int, Path]:
+    """The files by their section numbers, rising. A lone file with no number is section 0.
+
+    The number is the one that follows the text `after`, or else the last that tells them apart.
+    """
+    numbers = _numbers_after(paths, after) if after else _likeliest_numbers(paths)
+    return _distinct(numbers, paths)
+
+
+def order_files(paths: Sequence[Path], table: Path, spacing_nm: float | None) -> Order:
+    """The files as a table orders them. A row without a file keeps its section's place."""
+    sheet = read_sheet(table, ORDER_COLUMNS, _PLACE_COLUMNS)
+    if not sheet.rows:
+        raise InputError(f"{table} lists no files. Add a row for each section.")
+    numbers, implied = list(range(1, len(sheet.rows) + 1)), None
+    if "section" in sheet.columns:
+        numbers = [sheet.integer(row, "section") for row in sheet.rows]
+    if "position" in sheet.columns:
+        numbers, implied = _on_grid(sheet, numbers, spacing_nm)
+    names = [Path(sheet.text(row, "file").replace("\\", "/")) for row in sheet.rows]
+    listed: dict[str, int] = {}
+    for row, name, number in zip(sheet.rows, names, numbers, strict=True):
+        if name.name and listed.setdefault(_key(name), number) != number:
+            raise sheet.error(row, "file", "is listed twice. Keep one row.")
+    if not any(_key(path) in listed for path in paths):
+        listed = _by_likeness(listed, paths)
+    for path in paths:
+        if _key(path) not in listed:
+            raise InputError(f"{table} has no row for {path}. Add one, or move the file away.")
+    return Order(_distinct([listed[_key(path)] for path in paths], paths), implied)
+
+
+def _key(path: Path) -> str:
+    return stem_of(path).casefold()
+
+
+def _distinct(numbers: Sequence[int], paths: Sequence[Path]) -> dict[int, Path]:
+    files: dict[int, Path] = {}
+    for number, path in zip(numbers, paths, strict=True):
+        if files.setdefault(number, path) != path:
+            raise InputError(f"{files[number]} and {path} are both section {number}. {_REMEDY}")
+    return dict(sorted(files.items()))
+
+
+def _numbers_after(paths: Sequence[Path], after: str) -> list[int]:
+    pattern = re.compile(re.escape(unicodedata.normalize("NFC", after).casefold()) + r"(\d+)")
+    for path in paths:
+        if not pattern.search(_key(path)):
+            raise InputError(f"{path} has no number after '{after}'. Correct `number_after`.")
+    return [int(pattern.findall(_key(path))[-1]) for path in paths]
+
+
+def _likeliest_numbers(paths: Sequence[Path]) -> list[int]:
+    # With a folder for each section, the files may all have one name.
+    apart = len({path.parent for path in paths}) == len(paths) > 1
+    names = [
+        f"{path.parent.name.casefold()}/{_key(path)}" if apart else _key(path) for path in paths
+    ]
+    fields = [re.findall(r"(\D*)(\d+)", _CHANNEL_DIGIT.sub(r"\1_\2", name)) for name in names]
+    for path, found in zip(paths, fields, strict=True):
+        if not found and len(paths) > 1:
+            raise InputError(
+                f"{path} has no section number in its name. Move it away or number it; or list "
+                "the files in a table, and name that as `order` in the recipe."
+            )
+    counts = {len(found) for found in fields}
+    if counts == {0}:
+        return [0]
+    places = [*range(-1, -min(counts) - 1, -1), *range(min(counts))]
+    columns = [[found[place] for found in fields] for place in places]
+    if len(counts) > 1:  # as with s1, s2_rescan3: the same words must precede each number
+        columns = [
+            column for column in columns if len({text for text, _ in column}) == 1
+        ] or columns
+
+    def merit(column: list[tuple[str, str]]) -> tuple[bool, ...]:
+        numbers = {int(digits) for _, digits in column}
+        return (
+            len(numbers) > 1,
+            max(numbers) - min(numbers) <= _SPARSEST * len(numbers),
+            len(numbers) == len(column),
+            len(numbers) == len(column) and all(_SECTION_WORD.search(text) for text, _ in column),
+        )
+
+    return [int(digits) for _, digits in max(columns, key=merit)]
+
+
+def _by_likeness(listed: Mapping[str, int], paths: Sequence[Path]) -> dict[str, int]:
+    """The table's numbers for the files of another channel or of masks, by their names' numbers."""
+    try:
+        theirs = number_files([Path(name) for name in listed])
+        ours = number_files(paths)
+    except InputError:
+        return {}
+    return {_key(path): listed[theirs[n].name] for n, path in ours.items() if n in theirs}
+
+
+def _on_grid(sheet: Sheet, numbers: list[int], spacing_nm: float | None) -> tuple[list[int], float]:
+    """The sections' numbers and spacing, from positions that must lie on an even grid."""
+    if not sheet.unit("position"):
+        raise InputError(f"{sheet.path} gives positions with no unit. Head them 'position (um)'.")
+    unit = parse_unit(sheet.unit("position"))
+    positions = [unit * sheet.number(row, "position") for row in sheet.rows]
+    low, extent = min(positions), max(positions) - min(positions)
+    gaps = [b - a for a, b in pairwise(sorted(set(positions)))]
+    if not gaps:
+        raise InputError(f"{sheet.path} gives all sections one position. Correct them.")
+    if "section" in sheet.columns:
+        step = extent / max(1, max(numbers) - min(numbers))
+        start = positions[numbers.index(min(numbers))]
+        for row, number, position in zip(sheet.rows, numbers, positions, strict=True):
+            if abs(abs(position - start) / step - (number - min(numbers))) > 0.25:
+                raise sheet.error(row, "position", "does not go with its section. Keep one column.")
+        return numbers, step
+    steps = [spacing_nm] if spacing_nm else [min(gaps) / parts for parts in range(1, 11)]
+    for rough in steps:
+        step = spacing_nm or extent / sum(round(gap / rough) for gap in gaps)
+        places = [(position - low) / step for position in positions]
+        if spacing_nm or all(abs(place - round(place)) <= 0.1 for place in places):
+            return [1 + round(place) for place in places], step
+    raise InputError(
+        f"The positions in {sheet.path} lie on no even grid. Set `spacing` in the recipe, to "
+        f"{format_length(min(gaps))} or less, and each section will take the nearest plane."
+    )

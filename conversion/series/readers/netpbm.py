@@ -1,0 +1,40 @@
+"""PGM and PPM. Pillow would rescale their values to the full range, so they are read as stored."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from atlaspress.conversion.series.raw import PackedVoxels, RawVoxels
+from atlaspress.conversion.series.stacks import Request, SourceFile, Stack, damaged
+from atlaspress.conversion.series.voxels import planes_of
+
+_HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*+)++(\d+)" * 3 + rb"\s")
+
+
+def read(path: Path, request: Request) -> Stack:
+    with path.open("rb") as stream:
+        header = _HEADER.match(stream.read(65536))
+    if header is None:
+        raise damaged(path, "it does not begin as a PGM or PPM file does")
+    kind, columns, rows, brightest = map(int, header.groups())
+    file, shape = SourceFile.at(path), (rows, columns, 3 if kind in (3, 6) else 1)
+    dtype = np.dtype(">u2" if brightest > 255 else "u1")
+    if kind in (5, 6):
+        voxels = RawVoxels(file=file, shape=shape, dtype=dtype, offset=header.end()).checked()
+    else:
+        pieces = partial(_written_out, header.end(), dtype)
+        voxels = PackedVoxels(
+            file=file, shape=shape, dtype=dtype, pieces=pieces, folder=request.unpack_into
+        )
+    return Stack(planes=planes_of(voxels, "yxs", request), rgb=shape[2] == 3)
+
+
+def _written_out(start: int, dtype: np.dtype[Any], path: Path) -> Iterator[Any]:
+    with path.open("rb") as stream:
+        stream.seek(start)
+        for line in stream:
+            yield np.array([int(word) for word in line.partition(b"#")[0].split()], dtype)

@@ -1,0 +1,113 @@
+"""Opening a recipe's sources as series, with every check that can precede the long work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from atlaspress.atlas.manifest import Structure
+from atlaspress.atlas.units import format_length
+from atlaspress.conversion.fingerprints import file_stamp, fingerprint
+from atlaspress.conversion.sections import Section, Series
+from atlaspress.conversion.series import sizes
+from atlaspress.conversion.series.contents import Contents, read_contents, with_wanted_channels
+from atlaspress.conversion.series.files import is_image, list_files
+from atlaspress.conversion.series.fitting import fit_together
+from atlaspress.conversion.series.ids import as_labels
+from atlaspress.conversion.series.raw import PackedVoxels
+from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
+from atlaspress.conversion.series.values import Converted, Mask
+from atlaspress.conversion.series.voxels import Plane
+from atlaspress.conversion.tables.structures import distinct_names, read_structures
+from atlaspress.conversion.tasks import Task
+from atlaspress.conversion.workshop import Workshop
+
+Layers = Mapping[str, SourceSettings]
+
+
+def open_sources(
+    images: Layers, labels: Layers, defaults: GeometrySettings, workshop: Workshop
+) -> dict[str, Series]:
+    """The series of each layer. Structures that overlap each get one, called `layer/structure`."""
+    tables = {name: read_structures(layer.table) for name, layer in labels.items() if layer.table}
+    folders = {name: _unpacking_folder(s, workshop) for name, s in {**images, **labels}.items()}
+    layers = [
+        read_contents(name, layer, defaults, labels=name in labels, unpack_into=folders[name])
+        for name, layer in {**images, **labels}.items()
+    ]
+    fit_together(layers, defaults)  # for its refusals, which should not wait for the unpacking
+    _unpack(layers, set(folders.values()), workshop)
+    layers = [with_wanted_channels(contents) for contents in layers]
+    fitted = fit_together(layers, defaults)
+    opened: list[Series] = []
+    for contents in layers:
+        series = fitted[contents.name]
+        if contents.labels:
+            opened += _labelled(series, contents, tables.get(contents.name), workshop)
+        else:
+            _mention_override(series, contents, defaults, workshop)
+            opened.append(series)
+    return {series.name: series for series in opened}
+
+
+def source_state(images: Layers, labels: Layers) -> str:
+    """A hash that changes when a source's file is added, removed or edited. None is read."""
+    sources = [layer.source for layer in (*images.values(), *labels.values()) if layer.source]
+    files = [path for source in sources for path in list_files(source, is_image)]
+    return fingerprint([file_stamp(path) for path in files if path.exists()])
+
+
+def _unpacking_folder(layer: SourceSettings, workshop: Workshop) -> Path:
+    return workshop.folder("unpacked", layer.source.name if layer.source else "")
+
+
+def _packed(section: Section) -> Iterator[PackedVoxels]:
+    while isinstance(section, Converted):
+        section = section.inner
+    if isinstance(section, Plane) and isinstance(section.voxels, PackedVoxels):
+        yield section.voxels
+
+
+def _unpack(layers: Sequence[Contents], folders: set[Path], workshop: Workshop) -> None:
+    """Unpack what cannot be read by region, and delete the copies of files that have changed."""
+    firsts = [stack.planes[0] for contents in layers for stack in contents.stacks.values()]
+    wanted = {voxels.kept: voxels for section in firsts for voxels in _packed(section)}
+    for stale in {path for folder in folders for path in folder.iterdir()} - wanted.keys():
+        stale.unlink()
+    missing = [voxels for path, voxels in wanted.items() if path and not path.exists()]
+    workshop.run("Unpacking compressed sources", [Task(voxels.keep) for voxels in missing])
+
+
+def _labelled(
+    series: Series, contents: Contents, table: tuple[Structure, ...] | None, workshop: Workshop
+) -> list[Series]:
+    stack = contents.stack
+    if not stack.overlapping:
+        return [as_labels(replace(series, structures=table or stack.structures), workshop)]
+    return [
+        replace(
+            series,
+            name=f"{series.name}/{name}",
+            sections={
+                number: Mask.of(section, np.dtype(np.uint8), 1, channel=channel, value=value)
+                for number, section in series.sections.items()
+            },
+            structures=(structure.model_copy(update={"id": 1}),),
+        )
+        for name, structure, (channel, value) in zip(
+            distinct_names(stack.structures), stack.structures, stack.overlapping, strict=True
+        )
+    ]
+
+
+def _mention_override(
+    series: Series, contents: Contents, defaults: GeometrySettings, workshop: Workshop
+) -> None:
+    size, unit = contents.stack.stated_pixel_size, sizes.unit_nm(contents, defaults)
+    used = series.pixel_size_nm[0]
+    if size and unit and not np.isclose(size[0] * unit, used, rtol=sizes.TOLERANCE):
+        workshop.say(
+            f"{contents.path} states pixels of {format_length(size[0] * unit)}; "
+            f"following the recipe, they are taken as {format_length(used)}."
+        )

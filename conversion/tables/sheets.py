@@ -1,0 +1,125 @@
+"""Structures in CSV, TSV or xlsx under a header row, Allen's and BrainGlobe's among them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.manifest import Structure
+from atlaspress.atlas.spreadsheets import Row, Sheet, find_sheet
+from atlaspress.conversion.settings import parse_color
+from atlaspress.conversion.tables.colors import color_from_bytes
+from atlaspress.conversion.tables.hierarchies import group_structures
+
+_REQUIRED = {
+    "id": (
+        *("label id", "structure id", "region id", "label value", "index", "idx", "value"),
+        *("number", "no", "nr", "label"),
+    ),
+    "name": (
+        "label name",
+        "structure name",
+        "region name",
+        "structure",
+        "region",
+        "label",
+        "organ",
+    ),
+}
+_OPTIONAL = {
+    "color": ("colour", "color hex triplet", "hex", "hex color", "rgb triplet", "rgb"),
+    "red": ("r", "color r"),
+    "green": ("g", "color g"),
+    "blue": ("b", "color b"),
+    "parent": ("parent id", "parent structure id", "parent name", "parent acronym", "group"),
+    "path": ("structure id path",),
+    "acronym": ("abbreviation", "abbr", "short name"),
+    "description": ("definition",),
+}
+_NOTHING = ("", "na", "n/a", "nan", "null", "none", "-")
+_TRIPLET = re.compile(r"[\[(]?(\d*\.?\d+)" + r"[ ,;]+(\d*\.?\d+)" * 2 + r"(?:[ ,;]+[\d.]+)?[\])]?")
+
+
+def read_columns(path: Path) -> list[Structure]:
+    """The structures of a table; none if it has no header with an id and a name."""
+    sheet = find_sheet(path, _REQUIRED, _OPTIONAL)
+    if sheet is None:
+        return []
+    ids = [sheet.integer(row, "id") for row in sheet.rows]
+    known = {
+        sheet.text(row, column).casefold(): id_
+        for column in ("acronym", "name")
+        for row, id_ in zip(sheet.rows, ids, strict=True)
+    }
+    groups = _groups(sheet, known, max(ids, default=0))
+    known |= {group.name.casefold(): group.id for group in groups}
+    colors = _colors(sheet)
+    return groups + [
+        Structure(
+            id=id_,
+            name=" ".join(sheet.text(row, "name").split())
+            or sheet.text(row, "acronym")
+            or str(id_),
+            color=color,
+            parent=_parent(sheet, row, id_, known),
+            acronym=sheet.text(row, "acronym"),
+            description=sheet.text(row, "description"),
+        )
+        for row, id_, color in zip(sheet.rows, ids, colors, strict=True)
+    ]
+
+
+def _filled(sheet: Sheet, row: Row, column: str) -> str:
+    text = sheet.text(row, column)
+    return "" if text.lower() in _NOTHING else text
+
+
+def _is_numeric(text: str) -> bool:
+    return re.fullmatch(r"[-+\d.,eE]*\d", text) is not None
+
+
+def _groups(sheet: Sheet, known: Mapping[str, int], largest_id: int) -> list[Structure]:
+    """Parents that are only named, and have no row of their own."""
+    named = (_filled(sheet, row, "parent") for row in sheet.rows)
+    new = {n.casefold(): n for n in named if n and not _is_numeric(n) and n.casefold() not in known}
+    return group_structures(list(new.values()), largest_id)
+
+
+def _parent(sheet: Sheet, row: Row, id_: int, known: Mapping[str, int]) -> int | None:
+    text = _filled(sheet, row, "parent")
+    if "parent" not in sheet.columns:
+        ancestors = [int(digits) for digits in re.findall(r"\d{1,20}", sheet.text(row, "path"))]
+        return next((each for each in reversed(ancestors) if each != id_), None)
+    if not text:
+        return None
+    parent = sheet.integer(row, "parent") if _is_numeric(text) else known[text.casefold()]
+    return parent if parent > 0 and parent != id_ else None
+
+
+def _colors(sheet: Sheet) -> list[str | None]:
+    """Each row's colour. Numbers run to 255, unless none in the whole table is above 1."""
+    found = [_color(sheet, row) for row in sheet.rows]
+    scale = 255 if max((max(c) for c in found if isinstance(c, list)), default=0) <= 1 else 1
+    return [color_from_bytes(scale * n for n in c) if isinstance(c, list) else c for c in found]
+
+
+def _color(sheet: Sheet, row: Row) -> str | list[float] | None:
+    text, columns = _filled(sheet, row, "color"), ("red", "green", "blue")
+    if not text and all(_filled(sheet, row, column) for column in columns):
+        parts = [sheet.number(row, column) for column in columns]
+    elif triplet := _TRIPLET.fullmatch(text):
+        parts, columns = [float(part) for part in triplet.groups()], ("color",) * 3
+    else:
+        return _named_color(sheet, row, text) if text else None
+    for part, column in zip(parts, columns, strict=True):
+        if not 0 <= part <= 255:
+            raise sheet.error(row, column, "is outside 0 to 255.")
+    return parts
+
+
+def _named_color(sheet: Sheet, row: Row, text: str) -> str:
+    try:
+        # Spreadsheets drop the leading zeros of hex digits, and so does Allen's own table.
+        return parse_color(text.zfill(6) if re.fullmatch(r"[\dA-Fa-f]{5}|\d{1,4}", text) else text)
+    except InputError:
+        raise sheet.error(row, "color", "is not a colour. Write #ff8800 or orange.") from None
