@@ -1,4 +1,4 @@
-"""A view as links and tours hold it: within limits, with no addresses, and anchored to the tissue."""
+"""A view as links and tours hold it: within limits, free of addresses, tied to the tissue."""
 
 import copy
 import json

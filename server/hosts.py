@@ -33,7 +33,9 @@ class _Answer:
 
 def check_host(url: str) -> list[str]:
     """What is wrong with the host of a site, a viewer page or an atlas folder, and the remedies."""
-    page = _get(url.partition("#")[0])
+    page = _get(quote(url.strip().partition("#")[0], safe="%/:?&=@[]+"))
+    if page.status == 404 and not page.url.endswith("/"):
+        page = _get(f"{page.url}/")
     folders, is_site = _find_atlases(page)
     if not folders:
         return [

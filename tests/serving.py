@@ -71,7 +71,7 @@ def serving(*atlases, state, port=0, workers=1, options=()):
 
 @contextmanager
 def client_of(*atlases, state, url=PUBLIC, proxies=0):
-    """The same application in this process, with no socket. `.author` holds the author's headers."""
+    """The same application in this process, with no socket. `.author` is as for a server."""
     place = State.locate(state)
     with place.open(create=True) as engine:
         token = place.token(Keys(engine)) or place.renew_token(Keys(engine))
