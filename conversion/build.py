@@ -12,7 +12,7 @@ from atlaspress.atlas.units import parse_bytes
 from atlaspress.conversion.cache import claim_cache, prune_cache
 from atlaspress.conversion.estimate import check_room, mark_built
 from atlaspress.conversion.layers import store_layers
-from atlaspress.conversion.making import make_layers, read_layers
+from atlaspress.conversion.making import check_unchanged, make_layers, read_layers
 from atlaspress.conversion.pictures.stage import make_pictures
 from atlaspress.conversion.placement import section_numbers
 from atlaspress.conversion.publishing import check_destination, publish
@@ -78,6 +78,7 @@ def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
         layers=store_layers(recipe, scanned, numbers, registration, workshop),
     )
     manifest = _add_extras(AtlasFolder(workshop.root, manifest), recipe, scanned, workshop)
+    check_unchanged(recipe, sources, workshop)
     check_destination(atlas)
     publish(AtlasFolder(workshop.root, manifest), workshop.sealed.values(), atlas)
     report = atlas.with_name(f"{atlas.name}-report.html")

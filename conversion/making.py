@@ -18,10 +18,7 @@ def layer_of(series_name: str) -> str:
 
 def read_layers(recipe: Recipe, workshop: Workshop) -> dict[str, Series]:
     """The layers that come straight from files, with every check that can precede the long work."""
-    images = {name: s for name, s in recipe.images.items() if s.source and not s.fit}
-    labels = {name: s for name, s in recipe.labels.items() if s.source}
-    opened = open_sources(images, labels, recipe.sections, workshop) if images or labels else {}
-    sources = _sampled(_with_folder_names(list(opened.values())), recipe.sections.every)
+    sources = _open(recipe, workshop)
     for name, layer in recipe.layers.items():
         if isinstance(layer, LabelSettings) and layer.skeletons:
             require_extra("skeletons", "igneous", f"'skeletons = true' in [labels.{name}]")
@@ -33,6 +30,16 @@ def read_layers(recipe: Recipe, workshop: Workshop) -> dict[str, Series]:
         if not tour.is_file():
             raise InputError(f"The tour {tour} is missing. Correct its path in 'tours'.")
     return sources
+
+
+def check_unchanged(recipe: Recipe, sources: Mapping[str, Series], workshop: Workshop) -> None:
+    """Stop if a source is no longer what `read_layers` found, so that no atlas mixes the two."""
+    for name, now in _open(recipe, workshop).items():
+        if name not in sources or now.stamp != sources[name].stamp:
+            raise InputError(
+                f"The files of '{name}' changed during the build, so nothing was published. "
+                "Run the command again once they are at rest."
+            )
 
 
 def make_layers(
@@ -52,6 +59,13 @@ def make_layers(
             made |= _with_folder_names(_derive(name, layer, inputs, workshop))
     order = list(recipe.layers)
     return dict(sorted(made.items(), key=lambda item: order.index(layer_of(item[0]))))
+
+
+def _open(recipe: Recipe, workshop: Workshop) -> dict[str, Series]:
+    images = {name: s for name, s in recipe.images.items() if s.source and not s.fit}
+    labels = {name: s for name, s in recipe.labels.items() if s.source}
+    opened = open_sources(images, labels, recipe.sections, workshop) if images or labels else {}
+    return _sampled(_with_folder_names(list(opened.values())), recipe.sections.every)
 
 
 def _derive(

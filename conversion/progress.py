@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _SECONDS_BETWEEN_LINES = 15
+_WORTH_A_LINE_SECONDS = 1  # the bars of shorter steps vanish when they end
 
 
 @contextmanager
@@ -39,6 +40,7 @@ def _bar(title: str, total: int) -> Iterator[Callable[[], None]]:
     with bars.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
         task = bar.add_task(title, total=total)
         yield lambda: bar.advance(task)
+        bar.live.transient = (bar.tasks[0].elapsed or 0) < _WORTH_A_LINE_SECONDS
 
 
 @contextmanager
