@@ -130,11 +130,17 @@ class Thickness(Settings):
 class Profile(Settings):
     """Mean intensity along a band, such as one across the cortex."""
 
-    layers: Names = Field(description="The image layers to compare.")
+    layers: Names = Field(min_length=1, description="The image layers to compare.")
     section: int = Field(description="The section's number, or a volume's plane counted from 0.")
     start: tuple[float, float] = Field(description="x and y in the first layer's atlas pixels.")
     end: tuple[float, float] = Field(description="Likewise.")
     width: LengthNm | None = Field(None, description="That of the band. By default, one pixel.")
+
+    @model_validator(mode="after")
+    def _have_length(self) -> Self:
+        if self.start == self.end:
+            raise InputError("'start' and 'end' are the same point. Move one.")
+        return self
 
 
 class MeasurementSettings(Settings):

@@ -14,6 +14,7 @@ import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats, IntXYZ, index_to_nm, nm_to_index
 from atlaspress.atlas.precomputed import Level
+from atlaspress.atlas.voxels import as_xyz
 from atlaspress.conversion.meshes.census import Span
 
 # All of these count triangles before simplification.
@@ -100,9 +101,9 @@ def plan_mesh(spans: tuple[Span, ...], faces: Array, level: Level, meshes: int) 
         if too_thin or (coarser.min() > 1 and triangles <= _KEEP_RESOLUTION):
             break
         cell = coarser
-    low = _xyz(np.min([span.low for span in spans], axis=0))
-    high = _xyz(np.max([span.high for span in spans], axis=0))
-    plan = Plan(spans, level, _xyz(cell), low, high, triangles, (1, 1, 1))
+    low = as_xyz(np.min([span.low for span in spans], axis=0))
+    high = as_xyz(np.max([span.high for span in spans], axis=0))
+    plan = Plan(spans, level, as_xyz(cell), low, high, triangles, (1, 1, 1))
     return replace(plan, block=_block_size(plan))
 
 
@@ -116,9 +117,4 @@ def _block_size(plan: Plan) -> IntXYZ:
     ):
         longest = np.argmax(np.where(block > 8, block * plan.cell_nm, 0))
         block[longest] = -(-block[longest] // 2)
-    return _xyz(block)
-
-
-def _xyz(values: Array) -> IntXYZ:
-    x, y, z = values.tolist()
-    return x, y, z
+    return as_xyz(block)

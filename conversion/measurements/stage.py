@@ -1,0 +1,113 @@
+"""Measures a finished atlas, into a part of tables and plots."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from atlaspress.atlas.errors import InputError, suggestion
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.hierarchy import select_structures, structures_by_layer
+from atlaspress.atlas.manifest import Layer, Structure
+from atlaspress.conversion.fingerprints import file_stamp
+from atlaspress.conversion.measurements.centre_lines import centre_line_reports
+from atlaspress.conversion.measurements.counts import count_tables, read_counts
+from atlaspress.conversion.measurements.dividers import check_splits
+from atlaspress.conversion.measurements.pins import pins_table, read_pins
+from atlaspress.conversion.measurements.profiles import profile_reports
+from atlaspress.conversion.measurements.results import Result, write_results
+from atlaspress.conversion.measurements.settings import MeasurementSettings
+from atlaspress.conversion.measurements.size_reports import size_reports
+from atlaspress.conversion.measurements.volumes import measure_sizes
+from atlaspress.conversion.sections import Series
+from atlaspress.conversion.workshop import Workshop
+
+
+def check_measurements(
+    settings: MeasurementSettings, images: Sequence[str], labels: Sequence[str]
+) -> None:
+    """Make the checks that need only the recipe and its small files, ahead of the long work."""
+    check_splits(settings.splits)
+    for table in (count.table for count in settings.counts.values() if count.table):
+        read_counts(table)
+    for path in settings.pins.values():
+        read_pins(path)
+    amounts = (*settings.counts.values(), *settings.spheres.values())
+    named = [
+        *settings.pieces,
+        *settings.fibres,
+        *(amount.structure for amount in amounts),
+        *(name for split in settings.splits.values() for name in split.layers),
+        *(name for each in settings.thickness.values() for name in (each.layer, each.regions)),
+    ]
+    shown = [name for profile in settings.profiles.values() for name in profile.layers]
+    for names, known, kind in ((named, labels, "label"), (shown, images, "image")):
+        for layer in (name.partition("/")[0] for name in names if name is not None):
+            if layer not in known:
+                raise InputError(
+                    f"[measurements] names '{layer}', which is no {kind} layer. "
+                    f"{suggestion(layer, known) if known else 'Add one.'}"
+                )
+
+
+def measure_atlas(
+    atlas: AtlasFolder,
+    scanned: Mapping[str, Series],
+    settings: MeasurementSettings,
+    workshop: Workshop,
+) -> str:
+    """The address of the part. `scanned` holds each layer as it was before registration."""
+    files = (
+        *settings.pins.values(),
+        *(count.table for count in settings.counts.values() if count.table),
+        *(split.curves for split in settings.splits.values() if split.curves),
+    )
+    manifest = atlas.manifest
+    labels = [series for series in scanned.values() if series.labels]
+    inputs = manifest.layers, manifest.sections, labels, settings, list(map(file_stamp, files))
+
+    def make(out: Path, scratch: Path) -> list[Path]:
+        before = set(workshop.used)
+        write_results(out, _results(atlas, scanned, settings, scratch, workshop))
+        return [path.relative_to(workshop.cache) for path in workshop.used - before]
+
+    # The counts of pixels stay in the cache, so that a new name or colour costs no second count.
+    address, folders = workshop.part("measurements", inputs, make)
+    workshop.used |= {workshop.cache / folder for folder in folders}
+    return address
+
+
+def _results(
+    atlas: AtlasFolder,
+    scanned: Mapping[str, Series],
+    settings: MeasurementSettings,
+    scratch: Path,
+    workshop: Workshop,
+) -> Iterator[Result]:
+    sizes = {
+        layer.name: measure_sizes(atlas, layer, scanned[layer.name], settings.splits, workshop)
+        for layer in atlas.manifest.layers
+        if layer.structures
+    }
+    yield from size_reports(list(sizes.values()), settings.sampling)
+    yield from count_tables(settings, sizes)
+    yield from centre_line_reports(atlas)
+    yield from profile_reports(atlas, settings.profiles)
+    if settings.pins:
+        yield pins_table(atlas, settings.pins, settings.splits)
+    if settings.pieces:
+        from atlaspress.conversion.measurements.pieces import pieces_table
+
+        yield pieces_table(atlas, _chosen(atlas, settings.pieces), workshop)
+    if settings.fibres:
+        from atlaspress.conversion.measurements.fibres import fibre_reports
+
+        yield from fibre_reports(atlas, _chosen(atlas, settings.fibres), scanned, workshop)
+    if settings.thickness:
+        from atlaspress.conversion.measurements.thickness_reports import thickness_reports
+
+        yield from thickness_reports(atlas, settings.thickness, scratch, workshop)
+
+
+def _chosen(atlas: AtlasFolder, names: Sequence[str]) -> list[tuple[Layer, Structure]]:
+    known = structures_by_layer(atlas.manifest)
+    layers = {layer.name: layer for layer in atlas.manifest.layers}
+    return [(layers[la], s) for name in names for la, s in select_structures(known, name)]

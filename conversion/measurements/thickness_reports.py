@@ -1,0 +1,149 @@
+"""Local thickness as a table, box plots by region, a picture of one plane, and a NIfTI map."""
+
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.geometry import Array
+from atlaspress.atlas.hierarchy import families, select_structures, structures_by_layer
+from atlaspress.atlas.manifest import Layer, Structure
+from atlaspress.atlas.precomputed import paste
+from atlaspress.atlas.voxels import Grid, as_xyz, section_numbers_of
+from atlaspress.conversion.exports.nifti import write_nifti
+from atlaspress.conversion.exports.streams import voxel_stream
+from atlaspress.conversion.measurements import plots, spreads
+from atlaspress.conversion.measurements.results import Download, Plot, Result, Table, rounded
+from atlaspress.conversion.measurements.settings import Thickness
+from atlaspress.conversion.measurements.thickness import WHOLE, Block, Survey, measure_thickness
+from atlaspress.conversion.workshop import Workshop
+
+_PICTURE_SIDE, _KEY_HEIGHT = 900, 64
+
+
+def thickness_reports(
+    atlas: AtlasFolder, wanted: Mapping[str, Thickness], scratch: Path, workshop: Workshop
+) -> Iterator[Result]:
+    """The plots and maps of each, and one table of them all."""
+    rows: list[tuple[object, ...]] = []
+    for number, (name, settings) in enumerate(wanted.items(), 1):
+        layer, structures, survey = _survey(atlas, name, settings)
+        survey, blocks = measure_thickness(survey, f"Thickness: {name}", workshop)
+        if not blocks:
+            workshop.say(f"'{name}' is too thin for its extent, so its thickness is not measured.")
+            continue
+        regions = atlas.layer(settings.regions).structures if settings.regions else ()
+        pixel_um, boxes = rounded(survey.spacing_nm.min() / 1000), []
+        for structure, region, spread in _grouped(blocks, structures, regions):
+            summary = spreads.summary_um(spread)
+            boxes.append(plots.Marks.of(structure, summary, region))
+            where = name, layer.name, structure.id, structure.name, region
+            rows.append((*where, *summary, spread.total(), pixel_um))
+        stem, title = f"thickness-{number}", f"Local thickness: {name}"
+        yield Plot(f"{stem}.svg", title, spreads.WHISKERS, spreads.box_plots(boxes, "Thickness"))
+        yield Plot(
+            f"{stem}.png", title, "The plane that holds most of it.", _picture(survey, blocks)
+        )
+        _write_map(survey, blocks, scratch / f"{stem}.nii.gz")
+        yield Download(f"{stem}.nii.gz", title, "The whole map, in µm.", scratch / f"{stem}.nii.gz")
+    if rows:
+        header = (
+            "name",
+            "layer",
+            "id",
+            "structure",
+            "region",
+            *spreads.COLUMNS,
+            "voxels",
+            "pixel_um",
+        )
+        note = "The diameter of the largest sphere, or disk, that fits at each voxel."
+        yield Table("thickness.csv", "Local thickness", note, header, rows)
+
+
+def _survey(
+    atlas: AtlasFolder, name: str, settings: Thickness
+) -> tuple[Layer, list[Structure], Survey]:
+    chosen = select_structures(structures_by_layer(atlas.manifest), settings.layer)
+    if len(names := sorted({layer for layer, _ in chosen})) != 1:
+        advice = f"Name one of: {', '.join(names)}." if names else "Name one that is not empty."
+        raise InputError(
+            f"The thickness '{name}' needs one layer, not '{settings.layer}'. {advice}"
+        )
+    layer, structures = atlas.layer(names[0]), [structure for _, structure in chosen]
+    if len(structures) == 1:
+        drawn = {structure.id for structure in layer.structures if structure.voxels}
+        members = {s.id: sorted(drawn & {*families(layer.structures)[s.id]}) for s in structures}
+    else:
+        members = {structure.id: [structure.id] for structure in structures if structure.voxels}
+    corners = np.array([structure.bounds_nm for structure in structures]).reshape(-1, 3)
+    survey = Survey(
+        grid=Grid.of(atlas, layer),
+        members=members,
+        bounds_nm=np.array([corners.min(axis=0), corners.max(axis=0)]),
+        regions=Grid.of(atlas, atlas.layer(settings.regions)) if settings.regions else None,
+        in_plane=settings.in_plane,
+        skipped_planes=list(map(section_numbers_of(atlas, layer).index, layer.missing_sections)),
+    )
+    return layer, structures, survey
+
+
+def _grouped(
+    blocks: Sequence[Block], structures: Sequence[Structure], regions: Sequence[Structure]
+) -> Iterator[tuple[Structure, str, spreads.Spread]]:
+    totals: dict[tuple[int, int], spreads.Spread] = defaultdict(Counter)
+    for block in blocks:
+        for key, spread in block.spreads.items():
+            totals[key].update(spread)
+    names = {WHOLE: ""} | {region.id: region.name for region in regions}
+    for structure in structures:
+        for region, name in names.items():
+            if (structure.id, region) in totals:
+                yield structure, name, totals[structure.id, region]
+
+
+def _read_map(blocks: Sequence[Block], start: Array, stop: Array) -> Array:
+    box = np.zeros((*(stop - start)[::-1], 1), np.float32)
+    for block in blocks:
+        if (block.start < stop).all() and (block.stop > start).all():
+            with np.load(block.path) as stored:
+                paste(stored["um"][..., None], as_xyz(block.start), box, as_xyz(start))
+    return box
+
+
+def _write_map(survey: Survey, blocks: Sequence[Block], path: Path) -> None:
+    (low, high), affine = survey.box, survey.grid.to_world_nm.copy()
+    affine[:3, 3] += affine[:3, :3] @ low
+    step = np.max([block.stop - block.start for block in blocks], axis=0)
+    stream = voxel_stream(lambda a, b: _read_map(blocks, a + low, b + low), high - low, step, 4)
+    write_nifti(path, stream, as_xyz(high - low), np.dtype(np.float32), affine)
+
+
+def _picture(survey: Survey, blocks: Sequence[Block]) -> bytes:
+    import cv2
+    from PIL import Image, ImageDraw, ImageFont
+
+    (low, high), fullest = survey.box, np.zeros(survey.box[1][2])
+    for block in blocks:
+        fullest[block.start[2] : block.stop[2]] += block.plane_voxels
+    z = int(fullest.argmax())
+    plane = _read_map(blocks, np.r_[low[:2], z], np.r_[high[:2], z + 1])[0, ..., 0]
+    sides, top = (high - low)[:2] * survey.spacing_nm[:2], float(plane.max())
+    width, height = np.maximum(1, sides * _PICTURE_SIDE / sides.max()).astype(int).tolist()
+    plane = cv2.resize(plane, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    shares = np.full((height + _KEY_HEIGHT, _PICTURE_SIDE), -1.0)
+    left = (_PICTURE_SIDE - width) // 2
+    shares[:height, left : left + width] = np.where(plane > 0, plane / top, -1)
+    shares[height + 14 : height + 30] = np.linspace(0, 1, _PICTURE_SIDE)
+    colors = cv2.applyColorMap((255 * shares.clip(0)).astype(np.uint8), cv2.COLORMAP_VIRIDIS)
+    picture = Image.fromarray(np.where(shares[..., None] < 0, np.uint8(255), colors[..., ::-1]))
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(22)
+    for share, anchor in ((0, "la"), (0.5, "ma"), (1, "ra")):
+        text = f"{rounded(share * top, 3):,g} microns"
+        pen.text((share * _PICTURE_SIDE, height + 34), text, "#333", font, anchor)
+    picture.save(encoded := io.BytesIO(), "PNG")
+    return encoded.getvalue()
