@@ -4,7 +4,7 @@ import errno
 from collections.abc import Mapping
 from pathlib import Path
 
-from atlaspress.atlas.errors import AtlaspressError
+from atlaspress.atlas.errors import AtlaspressError, InputError
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.manifest import Manifest, Sections
 from atlaspress.atlas.names import atlas_id
@@ -12,14 +12,17 @@ from atlaspress.atlas.units import parse_bytes
 from atlaspress.conversion.cache import claim_cache, prune_cache
 from atlaspress.conversion.estimate import check_room, mark_built
 from atlaspress.conversion.layers import store_layers
-from atlaspress.conversion.making import check_unchanged, make_layers, read_layers
+from atlaspress.conversion.making import make_layers, read_layers
 from atlaspress.conversion.pictures.stage import make_pictures
-from atlaspress.conversion.placement import section_numbers
+from atlaspress.conversion.placement import on_sections, section_numbers
 from atlaspress.conversion.publishing import check_destination, publish
 from atlaspress.conversion.recipe import RECIPE, Recipe, read_recipe
 from atlaspress.conversion.registration.stage import Registration, register
 from atlaspress.conversion.sections import Series
+from atlaspress.conversion.series.sources import source_state
 from atlaspress.conversion.workshop import Workshop, open_workshop
+
+_CARRIED_OVER = {"title", "description", "authors", "license", "citation", "private"}
 
 
 def build(
@@ -62,12 +65,12 @@ def build(
 
 
 def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
+    state = source_state(recipe.images, recipe.labels)
     sources = read_layers(recipe, workshop)
-    section_numbers(_on_sections(sources), recipe.sections.every)
     marks = check_room(recipe, sources, workshop)
     scanned = make_layers(recipe, sources, workshop)
     # The first of these sets the pixel that `points` counts in, so scans go before the rest.
-    stack = sorted(_on_sections(scanned), key=lambda s: (s.labels, s.name not in sources))
+    stack = sorted(on_sections(scanned), key=lambda s: (s.labels, s.name not in sources))
     numbers = section_numbers(stack, recipe.sections.every)
     registration = _register(recipe, stack, workshop) if stack else None
     manifest = Manifest(
@@ -78,7 +81,11 @@ def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
         layers=store_layers(recipe, scanned, numbers, registration, workshop),
     )
     manifest = _add_extras(AtlasFolder(workshop.root, manifest), recipe, scanned, workshop)
-    check_unchanged(recipe, sources, workshop)
+    if source_state(recipe.images, recipe.labels) != state:
+        raise InputError(
+            "A source changed during the build, so nothing was published. "
+            "Run the command again once the files are at rest."
+        )
     check_destination(atlas)
     publish(AtlasFolder(workshop.root, manifest), workshop.sealed.values(), atlas)
     report = atlas.with_name(f"{atlas.name}-report.html")
@@ -90,13 +97,6 @@ def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
     mark_built(marks)
     prune_cache(workshop)
     return AtlasFolder(atlas, manifest)
-
-
-_CARRIED_OVER = {"title", "description", "authors", "license", "citation", "private"}
-
-
-def _on_sections(layers: Mapping[str, Series]) -> list[Series]:
-    return [series for series in layers.values() if series.voxel_to_world_nm is None]
 
 
 def _register(recipe: Recipe, stack: list[Series], workshop: Workshop) -> Registration:

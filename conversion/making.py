@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from atlaspress.atlas.errors import InputError, require_extra, suggestion
 from atlaspress.atlas.names import folder_name
+from atlaspress.conversion.placement import on_sections, section_numbers
 from atlaspress.conversion.recipe import ImageSettings, LabelSettings, LayerSettings, Recipe
 from atlaspress.conversion.sections import Series
 from atlaspress.conversion.series.sources import open_sources
@@ -18,28 +19,17 @@ def layer_of(series_name: str) -> str:
 
 def read_layers(recipe: Recipe, workshop: Workshop) -> dict[str, Series]:
     """The layers that come straight from files, with every check that can precede the long work."""
-    sources = _open(recipe, workshop)
-    for name, layer in recipe.layers.items():
-        if isinstance(layer, LabelSettings) and layer.skeletons:
-            require_extra("skeletons", "igneous", f"'skeletons = true' in [labels.{name}]")
-        if layer.model and not layer.model.is_file():
-            raise InputError(f"The model of '{name}', {layer.model}, is missing. Correct its path.")
+    _check_small_files(recipe)
+    images = {name: s for name, s in recipe.images.items() if s.source and not s.fit}
+    labels = {name: s for name, s in recipe.labels.items() if s.source}
+    opened = open_sources(images, labels, recipe.sections, workshop) if images or labels else {}
+    sources = _with_folder_names(list(opened.values()))
+    if stack := on_sections(sources):
+        recipe.sections.check_numbers(section_numbers(stack, every=1))
+    for layer in recipe.layers.values():
         if layer.model and all(wanted in sources for wanted in layer.inputs):
             _check_model(layer, [sources[wanted] for wanted in layer.inputs])
-    for tour in recipe.tours:
-        if not tour.is_file():
-            raise InputError(f"The tour {tour} is missing. Correct its path in 'tours'.")
-    return sources
-
-
-def check_unchanged(recipe: Recipe, sources: Mapping[str, Series], workshop: Workshop) -> None:
-    """Stop if a source is no longer what `read_layers` found, so that no atlas mixes the two."""
-    for name, now in _open(recipe, workshop).items():
-        if name not in sources or now.stamp != sources[name].stamp:
-            raise InputError(
-                f"The files of '{name}' changed during the build, so nothing was published. "
-                "Run the command again once they are at rest."
-            )
+    return _sampled(sources, recipe.sections.every)
 
 
 def make_layers(
@@ -61,11 +51,20 @@ def make_layers(
     return dict(sorted(made.items(), key=lambda item: order.index(layer_of(item[0]))))
 
 
-def _open(recipe: Recipe, workshop: Workshop) -> dict[str, Series]:
-    images = {name: s for name, s in recipe.images.items() if s.source and not s.fit}
-    labels = {name: s for name, s in recipe.labels.items() if s.source}
-    opened = open_sources(images, labels, recipe.sections, workshop) if images or labels else {}
-    return _sampled(_with_folder_names(list(opened.values())), recipe.sections.every)
+def _check_small_files(recipe: Recipe) -> None:
+    for name, layer in recipe.layers.items():
+        if isinstance(layer, LabelSettings) and layer.skeletons:
+            require_extra("skeletons", "igneous", f"'skeletons = true' in [labels.{name}]")
+        if layer.model and not layer.model.is_file():
+            raise InputError(f"The model of '{name}', {layer.model}, is missing. Correct its path.")
+    if recipe.tours:
+        from atlaspress.conversion.tours import read_tours
+
+        read_tours(recipe.tours)
+    if recipe.measurements.model_fields_set:
+        from atlaspress.conversion.measurements.stage import check_measurements
+
+        check_measurements(recipe.measurements, list(recipe.images), list(recipe.labels))
 
 
 def _derive(

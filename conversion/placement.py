@@ -1,6 +1,6 @@
 """Where sections lie along z, and where layers lie in the world."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise, permutations
 
 import numpy as np
@@ -12,9 +12,14 @@ from atlaspress.conversion.sections import Series
 LONGEST_GAP = 1000  # planes
 
 
-def section_numbers(on_sections: Sequence[Series], every: int) -> range:
+def on_sections(layers: Mapping[str, Series]) -> list[Series]:
+    """The series that lie on the sections, rather than in a place of their own."""
+    return [series for series in layers.values() if series.voxel_to_world_nm is None]
+
+
+def section_numbers(stack: Sequence[Series], every: int) -> range:
     """The section number of each plane, from the first that any layer has to the last."""
-    sections = {n: section for series in on_sections for n, section in series.sections.items()}
+    sections = {n: section for series in stack for n, section in series.sections.items()}
     for before, after in pairwise(sorted(sections)):
         if after - before > LONGEST_GAP * every:
             raise InputError(

@@ -138,6 +138,13 @@ class Series:
         stamps = [(number, section.stamp) for number, section in self.sections.items()]
         return stamps, self.pixel_size_nm, self.spacing_nm, self.labels, self.rgb
 
+    def lies_with(self, other: "Series") -> bool:
+        """Whether both lie on the sections, or are volumes in the same place."""
+        own, others = self.voxel_to_world_nm, other.voxel_to_world_nm
+        if own is None or others is None:
+            return own is others
+        return bool(np.allclose(own, others, rtol=1e-4, atol=1))
+
     def only(self, numbers: Iterable[int]) -> Self:
         """The series with just those of `numbers` that it has: what a task should be given."""
         kept = {n: self.sections[n] for n in sorted(numbers) if n in self.sections}
