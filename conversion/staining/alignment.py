@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from atlaspress.atlas.geometry import Array, Floats, apply_affine
-from atlaspress.atlas.transforms import sample_grid
-from atlaspress.conversion.registration.pairwise import align_pair
+from atlaspress.conversion.registration.pairwise import match_pair
 from atlaspress.conversion.sections import Box, shrunk
 from atlaspress.conversion.staining.deformation import RegistrationNetwork, total_variation, warp
 from atlaspress.conversion.staining.levels import overview_shrink
@@ -21,6 +20,8 @@ WHITE = (255, 255, 255)
 _BATCH_PIXELS = 65_536
 _INPUT_WEIGHT, _STAIN_WEIGHT = 50.0, 10.0
 _MAP_STEP = 4
+_SMALL_TURN = np.cos(np.radians(15))
+_DECISIVE = 0.6
 
 
 class Alignment:
@@ -79,8 +80,9 @@ class Alignment:
         n = _MAP_STEP
         rows, columns = (-(-side // n) + 2 for side in box.shape)
         xy = (np.dstack(np.meshgrid(range(columns), range(rows))) - 0.5) * n + (box.left, box.top)
-        shift = sample_grid(field, xy / size * field.shape[1::-1] - 0.5) * size / 2
-        sparse = (apply_affine(self.rigid[index], xy + shift) - 0.5).astype(np.float32)
+        x, y = cv2.split((xy / size * field.shape[1::-1] - 0.5).astype(np.float32))
+        shift = cv2.remap(field, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        sparse = (apply_affine(self.rigid[index], xy + shift * size / 2) - 0.5).astype(np.float32)
         where = cv2.resize(sparse, None, fx=n, fy=n)[n : n + box.shape[0], n : n + box.shape[1]]
         return cv2.remap(
             pair.slide.pixels, where[..., 0], where[..., 1], cv2.INTER_LINEAR, borderValue=WHITE
@@ -90,28 +92,44 @@ class Alignment:
         if index not in self._fields:
             with torch.no_grad():
                 field = self.network(self.inputs[[index]], self.pseudo[[index]])
-            self._fields[index] = field[0].permute(1, 2, 0).cpu().numpy()
+            self._fields[index] = field[0].permute(1, 2, 0).contiguous().cpu().numpy()
         return self._fields[index]
 
     def _placed(self, index: int) -> tuple[Tensor, Tensor]:
         """The pseudo-input and the slide, moved rigidly into the input's frame."""
         pair, rigid = self.pairs[index], self.rigid[index]
-        matrix = np.column_stack([rigid[:2, :2], apply_affine(rigid, (0.5, 0.5)) - 0.5])
-        flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, pair.levels.shape[::-1]
-        blank = (int(pair.pseudo.max()),)
-        pseudo = cv2.warpAffine(pair.pseudo, matrix, size, flags=flags, borderValue=blank)
-        slide = cv2.warpAffine(pair.slide.pixels, matrix, size, flags=flags, borderValue=WHITE)
+        pseudo = _moved(pair.pseudo, rigid, pair.levels.shape, (int(pair.pseudo.max()),))
+        slide = _moved(pair.slide.pixels, rigid, pair.levels.shape, WHITE)
         return self.reduced(pair.table[pseudo]), self.reduced(slide) / 255
 
 
 def _rigid(pair: Pair) -> Floats:
-    """The 3×3 matrix from the input to the slide, in pixels from their corners."""
+    """The 3×3 matrix from the input to the slide, in pixels from their corners.
+
+    Unlike modalities can mislead the search, so it must do better than centring the slide, and
+    far better if it turns the slide far.
+    """
     shrink = overview_shrink(pair.levels.shape, 256)
-    fixed, moving = (shrunk(levels[..., None], shrink) for levels in (pair.levels, pair.pseudo))
+    fixed, moving = (shrunk(a[..., None], shrink)[..., 0] for a in (pair.levels, pair.pseudo))
+    centred = np.eye(3)
+    centred[:2, 2] = np.subtract(moving.shape, fixed.shape)[::-1] / 2
+
+    def misfit(matrix: Floats) -> float:
+        placed = _moved(moving, matrix, fixed.shape, (int(moving.max()),))
+        a, b = (cv2.GaussianBlur(p.astype(np.float32), (0, 0), 2) for p in (fixed, placed))
+        return 1 - float(cv2.matchTemplate(a, b, cv2.TM_CCOEFF_NORMED)[0, 0])
+
+    found = match_pair(fixed, moving, elastic=False).affine
+    margin = 1.0 if found[0, 0] > _SMALL_TURN else _DECISIVE
+    chosen = found if misfit(found) < margin * misfit(centred) else centred
     scale = np.diag([shrink, shrink, 1.0])
-    return np.asarray(
-        scale @ align_pair(fixed, moving, elastic=False).affine @ np.linalg.inv(scale)
-    )
+    return np.asarray(scale @ chosen @ np.linalg.inv(scale))
+
+
+def _moved(pixels: Array, rigid: Floats, shape: tuple[int, ...], blank: tuple[int, ...]) -> Array:
+    matrix = np.column_stack([rigid[:2, :2], apply_affine(rigid, (0.5, 0.5)) - 0.5])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(pixels, matrix, shape[::-1], flags=flags, borderValue=blank)
 
 
 def _working_size(pairs: Sequence[Pair], published: bool) -> tuple[int, int]:

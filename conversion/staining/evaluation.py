@@ -12,6 +12,7 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.models.scans import open_scans
 from atlaspress.conversion.progress import progress
+from atlaspress.conversion.registration.pairwise import align_pair
 from atlaspress.conversion.reports.page import paragraph, table, write_page
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.staining.preparation import Preparation, prepare_map, to_grey
@@ -119,13 +120,9 @@ def _slide_on(stained: Array, pair: WeakPair, white: Array, aligned: bool) -> tu
     slide = prepare_slide(read_slide(pair.slide))
     pixels, tissue = slide.pixels, slide.tissue
     if not aligned:
-        from atlaspress.conversion.registration.pairwise import align_pair, resample
-
-        transform, shape = align_pair(stained, pixels), (len(stained), stained.shape[1])
-        pixels = 255 - resample(255 - pixels, transform, shape)
-        tissue = (
-            resample(tissue.view(np.uint8) * np.uint8(255), transform, shape).reshape(shape) >= 128
-        )
+        x, y = cv2.split(align_pair(stained, pixels))
+        pixels = cv2.remap(pixels, x, y, cv2.INTER_LINEAR, borderValue=(255, 255, 255))
+        tissue = cv2.remap(tissue.view(np.uint8), x, y, cv2.INTER_NEAREST).view(bool)
     if pixels.shape != stained.shape:
         raise InputError(
             f"{pair.slide.origin} and {pair.section.origin} differ in size. Omit --aligned."

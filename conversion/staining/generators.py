@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
+_LEAK = 0.1  # at a high learning rate, plain rectifiers die for good
+
 
 class Generator(nn.Module, ABC):
     """A stain's network, whose first half also serves the contrastive loss."""
@@ -33,8 +35,8 @@ class Generator(nn.Module, ABC):
 
 def _convolve(before: int, after: int, stride: int = 1) -> nn.Sequential:
     layer = nn.Conv2d(before, after, 3, stride, 1)
-    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    return nn.Sequential(layer, nn.ReLU(inplace=True))
+    nn.init.kaiming_normal_(layer.weight, _LEAK)
+    return nn.Sequential(layer, nn.LeakyReLU(_LEAK, inplace=True))
 
 
 class LightGenerator(Generator):
@@ -54,7 +56,7 @@ class LightGenerator(Generator):
         # A strided 6×6 kernel is a 3×3 one behind a pixel unshuffle, without moving any pixels.
         self.down = nn.ModuleList(
             [
-                nn.Sequential(nn.Conv2d(1, fine, 6, 2, 2), nn.ReLU(inplace=True)),
+                nn.Sequential(nn.Conv2d(1, fine, 6, 2, 2), nn.LeakyReLU(_LEAK, inplace=True)),
                 nn.Sequential(_convolve(fine, middle, 2), _convolve(middle, middle)),
                 nn.Sequential(_convolve(middle, coarse, 2), _convolve(coarse, coarse)),
             ]

@@ -1,6 +1,7 @@
 """The two sizes of the one method: light enough for a CPU, and as published."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Part = Literal["adversarial", "contrastive", "pseudo", "registration"]
@@ -28,6 +29,12 @@ class Preset:
     pretraining: float  # steps of the registration network alone, for each of the generator
     registration_rate: float
     smoothness: float
+
+    def for_parts(self, parts: Collection[Part]) -> "Preset":
+        """With no pixel loss to steady it, the contest with the discriminator needs a lower rate."""
+        if "pseudo" in parts or "registration" in parts:
+            return self
+        return replace(self, rate=min(self.rate, 1e-3), betas=(0.5, self.betas[1]))
 
 
 PRESETS = {

@@ -24,7 +24,7 @@ from atlaspress.conversion.staining.pairs import TrainingSet
 from atlaspress.conversion.staining.patches import draw_patches
 from atlaspress.conversion.staining.presets import Part, Preset
 
-_WARM_UP = 30
+_WARM_UP = 50
 _GOOD_AGREEMENT = 0.6
 
 
@@ -34,6 +34,7 @@ class Trainer:
     def __init__(
         self, data: TrainingSet, preset: Preset, parts: Collection[Part], seed: int
     ) -> None:
+        preset = preset.for_parts(parts)
         self.data, self.preset, self.parts, self.seed = data, preset, parts, seed
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.precision = _reduced_precision(self.device)
