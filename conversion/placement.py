@@ -39,7 +39,7 @@ def place_in_world(layers: Sequence[Series], orientation: str | None) -> list[Fl
     affines = [_own_affine(series) for series in layers]
     if orientation is None:
         return affines
-    turn = orientation_matrix(orientation) @ _nearest_axes(affines[0]).T
+    turn = orientation_matrix(orientation) @ nearest_axes(affines[0]).T
     pairs = zip(layers, affines, strict=True)
     return [turn @ affine if s.oriented == layers[0].oriented else affine for s, affine in pairs]
 
@@ -50,7 +50,7 @@ def _own_affine(series: Series) -> Floats:
     return index_to_layer((*series.pixel_size_nm, series.spacing_nm))
 
 
-def _nearest_axes(affine: Floats) -> Floats:
+def nearest_axes(affine: Floats) -> Floats:
     """The signed permutation that is closest to an affine's directions."""
     directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
     columns = [0, 1, 2]

@@ -156,21 +156,39 @@ def shrunk(pixels: Array, shrink: int | tuple[int, int], *, labels: bool = False
 
     `shrink` is one factor, or one for the rows and one for the columns.
     """
+    down, across = shrink if isinstance(shrink, tuple) else (shrink, shrink)
+    rows, columns, channels = pixels.shape
+    if labels:
+        ys, xs = (np.arange(0, n, s) + s // 2 for n, s in ((rows, down), (columns, across)))
+        return pixels.take(ys, 0, mode="clip").take(xs, 1, mode="clip")
+    height, width = rows // down, columns // across
+    if (height * down, width * across) == (rows, columns):
+        return _means(pixels, height, width)
+    # Padding just the ragged edges spares a copy of the whole.
+    small = np.empty((-(-rows // down), -(-columns // across), channels), pixels.dtype)
+    for top, left, piece in (
+        (0, 0, pixels[: height * down, : width * across]),
+        (0, width, pixels[: height * down, width * across :]),
+        (height, 0, pixels[height * down :]),
+    ):
+        if piece.size:
+            means = shrunk(_padded_to_multiple(piece, down, across), (down, across))
+            small[top : top + means.shape[0], left : left + means.shape[1]] = means
+    return small
+
+
+def _means(pixels: Array, height: int, width: int) -> Array:
     import cv2
 
-    down, across = shrink if isinstance(shrink, tuple) else (shrink, shrink)
-    pixels = padded_to_multiple(pixels, down, across)
-    if labels:
-        return pixels[down // 2 :: down, across // 2 :: across].copy()
-    height, width, channels = pixels.shape[0] // down, pixels.shape[1] // across, pixels.shape[2]
+    rows, columns, channels = pixels.shape
     if pixels.dtype.name in ("uint8", "uint16", "int16", "float32") and channels <= 4:
         small = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
         return small.reshape(height, width, channels)
-    mean: Array = pixels.reshape(height, down, width, across, channels).mean(axis=(1, 3))
+    groups = pixels.reshape(height, rows // height, width, columns // width, channels)
+    mean: Array = groups.mean(axis=(1, 3))
     return (mean if pixels.dtype.kind == "f" else np.rint(mean)).astype(pixels.dtype)
 
 
-def padded_to_multiple(pixels: Array, rows: int, columns: int) -> Array:
-    """`(rows, columns, channels)` pixels with the last row and column repeated as needed."""
+def _padded_to_multiple(pixels: Array, rows: int, columns: int) -> Array:
     below, beside = -pixels.shape[0] % rows, -pixels.shape[1] % columns
     return np.pad(pixels, ((0, below), (0, beside), (0, 0)), "edge") if below or beside else pixels

@@ -26,6 +26,9 @@ _WORKER_ENVIRONMENT = {
     "OPENCV_FOR_THREADS_NUM": "1",
     "TIFFFILE_NUM_THREADS": "1",
     "ORT_DISABLE_TELEMETRY": "1",
+    # glibc otherwise hands each freed plane back to the system, and faults the next one in anew.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 
 

@@ -7,7 +7,7 @@ cut into blocks.
 import numpy as np
 
 from atlaspress.atlas.geometry import Array, IntXYZ
-from atlaspress.conversion.sections import padded_to_multiple, shrunk
+from atlaspress.conversion.sections import shrunk
 
 Stack = list[Array]
 HALF_COVERED = 128
@@ -42,8 +42,8 @@ def reduce_labels(
 
 def coverage_of(ids: Array) -> Array:
     """255 where a voxel is labelled, and 0 elsewhere."""
-    covered: Array = np.negative((ids != 0).view(np.uint8))
-    return covered
+    covered: Array = (ids != 0).view(np.uint8)
+    return np.negative(covered, out=covered)
 
 
 def _pairs(count: int) -> list[tuple[int, int]]:
@@ -63,25 +63,36 @@ def _mean(a: Array, b: Array, *, round_up: bool = False) -> Array:
 def _reduce_label_plane(
     plane: tuple[Array, Array], down: int, across: int, level: int
 ) -> tuple[Array, Array]:
-    ids, coverage = (padded_to_multiple(array, down, across) for array in plane)
-    if down > 1:
-        ids, coverage = _merge((ids[::2], coverage[::2]), (ids[1::2], coverage[1::2]), level)
-    if across > 1:
-        left, right = ((_columns(ids, side), _columns(coverage, side)) for side in (0, 1))
-        ids, coverage = _merge(left, right, level + 1)
-    return ids, coverage
+    """Takes one voxel of each group, and looks at the others only where they are better covered."""
+    ids, coverage = plane
+    shares = shrunk(coverage, (down, across))
+    kept, kept_shares = (_one_of_each(array, down, across, level % 2) for array in plane)
+    y, x = np.divmod(np.flatnonzero(kept_shares < shares), shares.shape[1])
+    below, beside = np.divmod(np.arange(down * across)[:, None], across)
+    rows = np.minimum(y * down + below, ids.shape[0] - 1)
+    columns = np.minimum(x * across + beside, ids.shape[1] - 1)
+    best = coverage[rows, columns, 0].argmax(axis=0), np.arange(len(y))
+    kept[y, x] = ids[rows[best], columns[best]]
+    return kept, shares
 
 
-def _columns(plane: Array, first: int) -> Array:
-    """Every other column, contiguous. Narrowing a wider integer is far faster than striding."""
-    if plane.itemsize > 2 or not plane.flags.c_contiguous:
-        return plane[:, first::2].copy()
-    wide = plane[..., 0].view(f"<u{2 * plane.itemsize}")
-    columns: Array = (wide >> 8 * plane.itemsize if first else wide).astype(plane.dtype)
-    return columns[..., None]
+def _one_of_each(plane: Array, down: int, across: int, last: int) -> Array:
+    """The first voxel of each group, or the last. A group cut short by the edge gives its first."""
+    rows, columns, _ = plane.shape
+    kept = np.empty((-(-rows // down), -(-columns // across), 1), plane.dtype)
+    kept[-1], kept[:, -1] = plane[-1, ::across], plane[::down, -1]
+    height, width = rows // down, columns // across
+    whole = plane[last * (down - 1) :: down][:height, : width * across]
+    if across == 2 and plane.itemsize <= 2 and whole.strides[1] == plane.itemsize and width:
+        # Narrowing a wider integer is several times faster than striding.
+        pairs = whole[..., 0].view(f"<u{2 * plane.itemsize}")
+        kept[:height, :width, 0] = pairs >> 8 * plane.itemsize if last else pairs
+    else:
+        kept[:height, :width] = whole[:, last * (across - 1) :: across]
+    return kept
 
 
-def _merge(a: tuple[Array, Array], b: tuple[Array, Array], turn: int) -> tuple[Array, Array]:
-    (kept, kept_share), (other, other_share) = (a, b) if turn % 2 else (b, a)
+def _merge(a: tuple[Array, Array], b: tuple[Array, Array], level: int) -> tuple[Array, Array]:
+    (kept, kept_share), (other, other_share) = (b, a) if level % 2 else (a, b)
     ids = kept ^ (kept ^ other) * (other_share > kept_share).view(np.uint8)
     return ids, _mean(kept_share, other_share, round_up=True)
