@@ -1,0 +1,104 @@
+"""What an export holds: volumes at one level, and surfaces, each with a file name of its own."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.geometry import Floats
+from atlaspress.atlas.hierarchy import find_structure
+from atlaspress.atlas.manifest import Layer, Structure
+from atlaspress.atlas.meshes import Mesh, Meshes
+from atlaspress.atlas.names import folder_name
+from atlaspress.atlas.spreadsheets import write_csv
+from atlaspress.atlas.voxels import NM_TO_MM, Grid, layer_to_world
+
+
+@dataclass(frozen=True)
+class Voxels:
+    stem: str
+    layer: Layer
+    grid: Grid
+
+
+@dataclass(frozen=True)
+class Surface:
+    stem: str
+    layer: Layer
+    structure: Structure
+    meshes: Meshes
+    mesh_id: int
+    level: int
+
+    @property
+    def rgb(self) -> bytes:
+        return rgb_of(self.structure)
+
+    def read(self, magnify: float = 1) -> Mesh:
+        """In world millimetres."""
+        to_mm: Floats = magnify * NM_TO_MM @ layer_to_world(self.layer)
+        return self.meshes.read(self.mesh_id, self.level).moved(to_mm)
+
+
+def rgb_of(structure: Structure) -> bytes:
+    return bytes.fromhex((structure.color or "#808080")[1:])
+
+
+def choose_layers(atlas: AtlasFolder, names: Sequence[str]) -> list[Layer]:
+    """Those that are named, alone or by their group; by default all."""
+    chosen: dict[str, Layer] = {}
+    for name in names:
+        group = [layer for layer in atlas.manifest.layers if layer.name.startswith(f"{name}/")]
+        chosen |= {layer.name: layer for layer in group or [atlas.layer(name)]}
+    return list(chosen.values() or atlas.manifest.layers)
+
+
+def choose_voxels(atlas: AtlasFolder, layers: Sequence[Layer], level: int) -> list[Voxels]:
+    """A layer that lacks the level gives its coarsest."""
+    pyramids = [Grid.of(atlas, layer).levels() for layer in layers]
+    if level >= (most := max(map(len, pyramids))):
+        raise InputError(f"{atlas.path} has no level {level}. Choose from 0 to {most - 1}.")
+    stems = _distinct(layer.name.replace("/", "-") for layer in layers)
+    return [
+        Voxels(stem, layer, grids[: level + 1][-1])
+        for stem, layer, grids in zip(stems, layers, pyramids, strict=True)
+    ]
+
+
+def choose_surfaces(
+    atlas: AtlasFolder, layers: Sequence[Layer], wanted: Sequence[int | str], level: int
+) -> list[Surface]:
+    """Each structure that is named, with its children; by default each id's own voxels."""
+    by_name = {layer.name: layer for layer in layers if layer.meshes}
+    known = {name: layer.structures for name, layer in by_name.items()}
+    named = dict.fromkeys(find_structure(known, name) for name in wanted)
+    found = [(name, s, s.mesh_id or s.id) for name, s in named] or [
+        (name, s, s.id) for name, structures in known.items() for s in structures if s.voxels
+    ]
+    meshes = {name: Meshes.open(atlas.path / str(layer.meshes)) for name, layer in by_name.items()}
+    stems = _distinct(structure.name for _, structure, _ in found)
+    return [
+        Surface(stem, by_name[name], structure, meshes[name], mesh_id, level)
+        for stem, (name, structure, mesh_id) in zip(stems, found, strict=True)
+    ]
+
+
+def write_structures(path: Path, entries: Iterable[tuple[str, Layer, Structure]]) -> None:
+    """The table of names and colours, for formats that cannot hold them: one row a structure."""
+    header = ("file", "layer", "id", "name", "acronym", "color", "parent")
+    rows = ((f, la.name, s.id, s.name, s.acronym, s.color, s.parent) for f, la, s in entries)
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        write_csv(file, header, rows)
+
+
+def _distinct(names: Iterable[str]) -> Iterator[str]:
+    """Legal file names that differ by more than letter case."""
+    taken: set[str] = set()
+    for stem in map(folder_name, names):
+        name, twin = stem, 1
+        while name.casefold() in taken:
+            twin += 1
+            name = f"{stem}-{twin}"
+        taken.add(name.casefold())
+        yield name
