@@ -1,7 +1,8 @@
 """The length and diameter of each profile in the sections: of myelinated fibres, or of vessels.
 
 A profile is taken for a ribbon with round ends, which may bend and branch. Its outline then gives
-its length, and its area its mean diameter.
+its length, and its area its mean diameter. That is ill-conditioned for a nearly round profile,
+which gets the axes of its best ellipse.
 """
 
 import math
@@ -16,7 +17,6 @@ from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.conversion.measurements import plots, spreads
 from atlaspress.conversion.measurements.results import Plot, Result, Table
-from atlaspress.conversion.measurements.spheres import distances_inside
 from atlaspress.conversion.measurements.tallies import scanned_planes
 from atlaspress.conversion.sections import Section, Series
 from atlaspress.conversion.tasks import Task
@@ -27,6 +27,7 @@ Found = dict[tuple[int, str], spreads.Spread]  # by id and quantity
 _QUANTITIES = ("length", "diameter")
 _TILE, _LONGEST_PIXELS = 3072, 1024  # a longer profile may be cut short in a large section
 _FEWEST_PIXELS = 5
+_ROUND = 1.3  # squared outline over that of a disk: about 2.5 times as long as wide
 
 
 def fibre_reports(
@@ -61,16 +62,15 @@ def ribbon(mask: Array, pixel_xy: tuple[float, float]) -> tuple[float, float]:
     mask, pixel = np.pad(mask, 1), math.sqrt(pixel_xy[0] * pixel_xy[1])
     contours = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     # Straightening removes the steps. The contour runs through the centres of the border's pixels.
-    outline = cv2.approxPolyDP(contours[0], 0.95, closed=True) * np.float32(pixel_xy)
+    outline = cv2.approxPolyDP(contours[0], 0.95, closed=True) * np.array(pixel_xy)
     perimeter = cv2.arcLength(outline.astype(np.float32), closed=True) + math.pi * pixel
     area = float(mask.sum()) * pixel**2
-    widest = 2 * float(distances_inside(mask, np.array(pixel_xy[::-1])).max()) - pixel / 2
-    by_outline = (perimeter - math.sqrt(max(perimeter**2 - 4 * math.pi * area, 0))) / math.pi
-    # The outline alone tells the width poorly for a round profile, where the widest place does.
-    width = widest if perimeter < 1.3 * math.pi * widest else by_outline
-    length = max(perimeter / 2 - (math.pi / 2 - 1) * width, math.sqrt(4 * area / math.pi))
-    corners = 1 - math.pi / 4
-    return length, (length - math.sqrt(length**2 - 4 * corners * area)) / (2 * corners)
+    if perimeter**2 < _ROUND * 4 * math.pi * area:
+        moments = np.cov((np.argwhere(mask) * pixel_xy[::-1]).T, bias=True)
+        minor, major = 4 * np.sqrt(np.linalg.eigvalsh(moments) + pixel**2 / 12)
+        return major, minor
+    diameter = (perimeter - math.sqrt(perimeter**2 - 4 * math.pi * area)) / math.pi
+    return perimeter / 2 - (math.pi / 2 - 1) * diameter, diameter
 
 
 def _measure(atlas: AtlasFolder, layer: Layer, series: Series, workshop: Workshop) -> Found:

@@ -1,4 +1,4 @@
-"""The connected pieces of each structure. Voxels that share a face, edge or corner are connected."""
+"""The connected pieces of each structure. Voxels that touch, even at a corner, are connected."""
 
 from collections.abc import Sequence
 from functools import partial

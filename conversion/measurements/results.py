@@ -1,4 +1,4 @@
-"""What a measurement gives: tables and plots, and the folder that the atlas page shows them from."""
+"""What a measurement gives, and the folder that the atlas page shows it from."""
 
 import io
 import shutil

@@ -34,7 +34,7 @@ def local_thickness(mask: Array, spacing: Floats) -> Array:
     largest = radii[count // 2 :: count].copy()
     _paint(largest, (centres + 0.5) * fine_steps / steps - 0.5, sizes, steps)
     # A distance runs to the centre of an outside voxel, which lies up to half a voxel further.
-    thickness = np.where(mask, np.maximum(2 * largest - 0.5, 1) * unit, 0).astype(np.float32)
+    thickness = np.where(mask, np.maximum(2 * largest - 0.8, 1) * unit, 0).astype(np.float32)
     return np.moveaxis(thickness, 0, axis)
 
 
@@ -77,13 +77,25 @@ def _ridge(radii: Array, steps: Floats) -> tuple[Array, Array]:
         np.maximum(view[1:], -slopes, out=view[1:])
         rise += steepest**2
     ridge &= rise < _RIDGE_SLOPE**2
-    centres, sizes = np.argwhere(ridge), radii[ridge]
+    centres = np.argwhere(ridge)
+    sizes = _peaks(radii, centres)
     order = np.argsort(-sizes, kind="stable")
     centres, sizes = centres[order], sizes[order]
     octave = np.log2(np.maximum(sizes / _CENTRES_PER_RADIUS, 1)).astype(int)
     cells = np.ravel_multi_index((octave, *(centres >> octave[:, None]).T), (32, *radii.shape))
     kept = np.unique(cells, return_index=True)[1]
     return centres[kept], sizes[kept]
+
+
+def _peaks(radii: Array, centres: Array) -> Array:
+    """The radii at the true summits, which lie between voxels."""
+    own, gain = radii[tuple(centres.T)], np.zeros(len(centres), np.float32)
+    for step in np.eye(radii.ndim, dtype=int):
+        sides = ((centres + sign * step).clip(0, np.subtract(radii.shape, 1)) for sign in (-1, 1))
+        before, after = (radii[tuple(side.T)] for side in sides)
+        gain += np.where(np.maximum(before, after) <= own, (before - after) / 2, 0) ** 2
+    peaks: Array = own + np.sqrt(gain)
+    return peaks
 
 
 def _paint(largest: Array, centres: Floats, radii: Array, steps: Floats) -> None:
