@@ -7,6 +7,7 @@ from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.conversion.series.files import stem_of
+from atlaspress.conversion.series.numbering import number_files
 
 Pairs = dict[Path, Path]
 
@@ -61,8 +62,6 @@ def _by_part_of_name(sections: Sequence[Path], others: Sequence[Path]) -> Pairs:
 
 
 def _by_number(sections: Sequence[Path], others: Sequence[Path]) -> Pairs:
-    from atlaspress.conversion.series.numbering import number_files
-
     if not all(re.search(r"\d", stem_of(path)) for path in (*sections, *others)):
         return {}
     try:

@@ -90,15 +90,9 @@ def _check_inputs(path: Path, card: Card, inputs: Sequence[Series]) -> dict[int,
     check_channels(path, card, names, sum(series.channels for series in inputs), what)
     shrink_for(path, card, first.pixel_size_nm, what)
     numbers = [n for n in first.sections if all(n in series.sections for series in inputs)]
-    if not numbers or not all(_same_place(first, series) for series in inputs):
+    if not numbers or not all(first.lies_with(series) for series in inputs):
         raise InputError(f"{what} do not lie on the same sections, so {path} cannot combine them.")
     return {n: stacked([_on_pixels_of(first, series, n) for series in inputs]) for n in numbers}
-
-
-def _same_place(one: Series, other: Series) -> bool:
-    if one.voxel_to_world_nm is None or other.voxel_to_world_nm is None:
-        return one.voxel_to_world_nm is other.voxel_to_world_nm
-    return bool(np.allclose(one.voxel_to_world_nm, other.voxel_to_world_nm, rtol=1e-4, atol=1))
 
 
 def _on_pixels_of(first: Series, series: Series, number: int) -> Section:
