@@ -12,6 +12,7 @@ from atlaspress.atlas.units import format_length
 from atlaspress.conversion.sections import Section, Series
 from atlaspress.conversion.series import sizes
 from atlaspress.conversion.series.contents import Contents
+from atlaspress.conversion.series.numbering import planes_by_number
 from atlaspress.conversion.series.settings import GeometrySettings
 
 
@@ -110,12 +111,7 @@ def _overlap(one: Series, other: Series) -> bool:
 
 
 def _renumbered(stack: Series, host: Series) -> dict[int, Section] | None:
-    """A stack's planes on another layer's sections: one for each number, or one for each file."""
-    numbers = list(host.sections)
-    for wanted in (range(numbers[0], numbers[-1] + 1), numbers):
-        if len(wanted) == len(stack.sections):
-            return dict(zip(wanted, stack.sections.values(), strict=True))
-    return None
+    return planes_by_number(list(stack.sections.values()), list(host.sections))
 
 
 def _on_sections(

@@ -37,6 +37,13 @@ FORMATS = (
     Format("NIfTI", "nifti", (".nii.gz", ".nii")),
     Format("NRRD", "nrrd", (".seg.nrrd", ".nrrd", ".nhdr"), (b"NRRD",)),
     Format("MetaImage", "metaimage", (".mha", ".mhd")),
+    Format("Amira", "amira", (".am",), (b"# AmiraMesh", b"# Avizo")),
+    Format("OME-Zarr", "zarr", (".ome.zarr", ".zarr"), markers=(".zattrs", ".zarray", "zarr.json")),
+    Format("precomputed", "precomputed", (), markers=("info",)),
+    Format("MATLAB", "matlab", (".mat",)),
+    Format("HDF5", "hdf5", (".h5", ".hdf5", ".hdf"), needs="h5py"),
+    Format("CZI", "czi", (".czi",), needs="pylibCZIrw"),
+    Format("ND2", "nd2", (".nd2",), needs="nd2"),
 )
 
 

@@ -61,13 +61,14 @@ def _scan(series: Series, look: Callable[[Sequence[Section]], T], workshop: Work
     return workshop.run(f"Checking the labels of {series.name}", tasks)
 
 
-def _bands(section: Section) -> Iterator[Array]:
+def bands_of(section: Section) -> Iterator[Array]:
+    """A section, a few rows at a time."""
     rows = max(1, _BAND_PIXELS // section.shape[1])
     return map(section.read, section.box.tiles(rows, section.shape[1]))
 
 
 def _largest_id(sections: Sequence[Section]) -> int:
-    return max(int(checked_ids(band, s.origin).max()) for s in sections for band in _bands(s))
+    return max(int(checked_ids(band, s.origin).max()) for s in sections for band in bands_of(s))
 
 
 def _packed(pixels: Array) -> Array:
@@ -79,7 +80,7 @@ def _packed(pixels: Array) -> Array:
 def _colors_in(sections: Sequence[Section]) -> Array:
     colors = np.zeros(0, np.uint32)
     for section in sections:
-        for band in _bands(section):
+        for band in bands_of(section):
             packed = _packed(band).ravel()
             colors = np.union1d(colors, packed[np.flatnonzero(np.diff(packed, prepend=-1))])
             if len(colors) > MAX_COLORS:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.spreadsheets import Sheet, read_sheet
 from atlaspress.atlas.units import format_length, parse_unit
+from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.files import stem_of
 
 ORDER_COLUMNS = {"file": ("file name", "image", "path", "sample id", "name")}
@@ -63,6 +64,16 @@ def order_files(paths: Sequence[Path], table: Path, spacing_nm: float | None) ->
         if _key(path) not in listed:
             raise InputError(f"{table} has no row for {path}. Add one, or move the file away.")
     return Order(_distinct([listed[_key(path)] for path in paths], paths), implied)
+
+
+def planes_by_number(
+    planes: Sequence[Section], numbers: Sequence[int]
+) -> dict[int, Section] | None:
+    """A stack's planes on numbered sections, if it has one for each number or one for each file."""
+    for wanted in (range(numbers[0], numbers[-1] + 1), numbers):
+        if len(wanted) == len(planes):
+            return dict(zip(wanted, planes, strict=True))
+    return None
 
 
 def _key(path: Path) -> str:

@@ -8,16 +8,16 @@ import numpy as np
 
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.units import format_length
-from atlaspress.conversion.fingerprints import file_stamp, fingerprint
 from atlaspress.conversion.sections import Section, Series
 from atlaspress.conversion.series import sizes
 from atlaspress.conversion.series.contents import Contents, read_contents, with_wanted_channels
-from atlaspress.conversion.series.files import is_image, list_files
+from atlaspress.conversion.series.drawings.files import list_drawings
+from atlaspress.conversion.series.drawings.layers import drawn_series, without_overlaps
 from atlaspress.conversion.series.fitting import fit_together
 from atlaspress.conversion.series.ids import as_labels
 from atlaspress.conversion.series.raw import PackedVoxels
 from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
-from atlaspress.conversion.series.values import Converted, Mask
+from atlaspress.conversion.series.values import Converted, mask_of
 from atlaspress.conversion.series.voxels import Plane
 from atlaspress.conversion.tables.structures import distinct_names, read_structures
 from atlaspress.conversion.tasks import Task
@@ -30,36 +30,35 @@ def open_sources(
     images: Layers, labels: Layers, defaults: GeometrySettings, workshop: Workshop
 ) -> dict[str, Series]:
     """The series of each layer. Structures that overlap each get one, called `layer/structure`."""
-    tables = {name: read_structures(layer.table) for name, layer in labels.items() if layer.table}
-    folders = {name: _unpacking_folder(s, workshop) for name, s in {**images, **labels}.items()}
-    layers = [
-        read_contents(name, layer, defaults, labels=name in labels, unpack_into=folders[name])
-        for name, layer in {**images, **labels}.items()
-    ]
-    fit_together(layers, defaults)  # for its refusals, which should not wait for the unpacking
-    _unpack(layers, set(folders.values()), workshop)
-    layers = [with_wanted_channels(contents) for contents in layers]
-    fitted = fit_together(layers, defaults)
-    opened: list[Series] = []
-    for contents in layers:
-        series = fitted[contents.name]
-        if contents.labels:
-            opened += _labelled(series, contents, tables.get(contents.name), workshop)
+    tables = {name: read_structures(s.table) if s.table else () for name, s in labels.items()}
+    drawn = {
+        name: files for name, s in labels.items() if s.source and (files := list_drawings(s.source))
+    }
+    pictured = {name: s for name, s in {**images, **labels}.items() if name not in drawn}
+    folders = {name: workshop.folder("unpacked", name, _name(s)) for name, s in pictured.items()}
+    layers = {
+        name: read_contents(name, layer, defaults, labels=name in labels, unpack_into=folders[name])
+        for name, layer in pictured.items()
+    }
+    fit_together(list(layers.values()), defaults)  # its refusals should not wait for the unpacking
+    _unpack(list(layers.values()), set(folders.values()), workshop)
+    layers = {name: with_wanted_channels(contents) for name, contents in layers.items()}
+    fitted = fit_together(list(layers.values()), defaults)
+    opened = [fitted[name] for name in images]
+    for series in opened:
+        _mention_override(series, layers[series.name], defaults, workshop)
+    for name, layer in labels.items():
+        if name in drawn:
+            hosts = list(fitted.values())
+            series = drawn_series(name, drawn[name], layer, defaults, hosts, tables[name])
+            opened += without_overlaps(series, workshop)
         else:
-            _mention_override(series, contents, defaults, workshop)
-            opened.append(series)
+            opened += _labelled(fitted[name], layers[name], tables[name], workshop)
     return {series.name: series for series in opened}
 
 
-def source_state(images: Layers, labels: Layers) -> str:
-    """A hash that changes when a source's file is added, removed or edited. None is read."""
-    sources = [layer.source for layer in (*images.values(), *labels.values()) if layer.source]
-    files = [path for source in sources for path in list_files(source, is_image)]
-    return fingerprint([file_stamp(path) for path in files if path.exists()])
-
-
-def _unpacking_folder(layer: SourceSettings, workshop: Workshop) -> Path:
-    return workshop.folder("unpacked", layer.source.name if layer.source else "")
+def _name(layer: SourceSettings) -> str:
+    return layer.source.name if layer.source else ""
 
 
 def _packed(section: Section) -> Iterator[PackedVoxels]:
@@ -80,24 +79,22 @@ def _unpack(layers: Sequence[Contents], folders: set[Path], workshop: Workshop) 
 
 
 def _labelled(
-    series: Series, contents: Contents, table: tuple[Structure, ...] | None, workshop: Workshop
+    series: Series, contents: Contents, table: tuple[Structure, ...], workshop: Workshop
 ) -> list[Series]:
     stack = contents.stack
     if not stack.overlapping:
-        return [as_labels(replace(series, structures=table or stack.structures), workshop)]
+        structures = {s.id: s for s in (*stack.structures, *table)}
+        return [as_labels(replace(series, structures=tuple(structures.values())), workshop)]
+    listed = {structure.name.casefold(): structure for structure in table}
+    structures = {n: listed.get(s.name.casefold(), s) for n, s in enumerate(stack.structures)}
     return [
         replace(
             series,
             name=f"{series.name}/{name}",
-            sections={
-                number: Mask.of(section, np.dtype(np.uint8), 1, channel=channel, value=value)
-                for number, section in series.sections.items()
-            },
-            structures=(structure.model_copy(update={"id": 1}),),
+            sections={n: mask_of(s, *stack.overlapping[k]) for n, s in series.sections.items()},
+            structures=(structures[k].model_copy(update={"id": 1, "parent": None}),),
         )
-        for name, structure, (channel, value) in zip(
-            distinct_names(stack.structures), stack.structures, stack.overlapping, strict=True
-        )
+        for k, name in enumerate(distinct_names(stack.structures))
     ]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -79,6 +79,10 @@ class Request:
     axes: str | None = None
     unpack_into: Path | None = None  # the lasting place for what cannot be read by region
 
+    def for_reversed_axes(self) -> Self:
+        """For formats whose users list axes fastest first, the reverse of their order on disk."""
+        return replace(self, axes=self.axes and self.axes[::-1])
+
     def choose(self, path: Path, names: Sequence[str], what: str) -> int:
         """The index of the wanted one among a file's pictures."""
         if self.dataset is None:
@@ -117,6 +121,13 @@ class Stack:
     # For structures that overlap: the channel and the value of each of `structures`.
     overlapping: tuple[tuple[int, int], ...] = ()
     companions: tuple[SourceFile, ...] = ()  # other files that hold its pixels
+
+    def named(self, channels: Sequence[str]) -> Self:
+        """The stack with these channel names, if there is a short and distinct one for each."""
+        usable = all(0 < len(name) <= 60 and "\n" not in name for name in channels)
+        if usable and len(set(channels)) == len(channels) == self.planes[0].shape[2]:
+            return replace(self, channel_names=tuple(channels))
+        return self
 
     @property
     def stated_pixel_size(self) -> tuple[float, float] | None:

@@ -93,9 +93,7 @@ class Painted(Converted):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mask(Converted):
-    """One where a channel of another section has a value, and zero elsewhere."""
-
+class _Mask(Converted):
     channel: int
     value: int
 
@@ -155,6 +153,11 @@ def checked_ids(pixels: Array, origin: str) -> Array:
             "the background, upwards. Correct it, or list the file under [images]."
         )
     return ids
+
+
+def mask_of(section: Section, channel: int, value: int) -> Section:
+    """One where a channel of the section has this value, and zero elsewhere."""
+    return _Mask.of(section, np.dtype(np.uint8), 1, channel=channel, value=value)
 
 
 def with_channels(section: Section, taken: Sequence[int]) -> Section:

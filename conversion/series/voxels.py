@@ -3,9 +3,10 @@
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Voxels(ABC):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     key: object = None  # tells it from the file's other arrays, and stamps any other files
+    chunks: tuple[int, ...] = ()  # the blocks that are decoded whole, if they may span planes
 
     @abstractmethod
     def read(self, index: Index) -> Array:
@@ -57,7 +59,7 @@ class Plane(Section):
             for axis, at, size in zip(self.axes, self.place, self.voxels.shape, strict=True)
         )
         with self.voxels.file.reading():
-            block = self.voxels.read(index)
+            block = self._read(index)
         order = sorted(range(block.ndim), key=lambda i: "yxcs".find(self.axes[i]))
         return np.ascontiguousarray(block.transpose(order), self.dtype).reshape(*box.shape, -1)
 
@@ -70,6 +72,22 @@ class Plane(Section):
         small = levels[factor].overview(shrink // factor)[:rows, :columns]
         lacking = ((0, rows - small.shape[0]), (0, columns - small.shape[1]), (0, 0))
         return np.pad(small, lacking, "edge")
+
+    def _read(self, index: Index) -> Array:
+        """Where a chunk spans planes, the next ones are read too, since they will be asked for."""
+        voxels, axis = self.voxels, self.axes.find("z")
+        nbytes = math.prod(part.stop - part.start for part in index) * voxels.dtype.itemsize
+        depth = min(voxels.chunks[axis], 2 * WHOLE_BYTES // nbytes) if voxels.chunks else 1
+        if axis < 0 or depth < 2:
+            return voxels.read(index)
+        start, within = self.place[axis] // depth * depth, self.place[axis] % depth
+        slab = (
+            *index[:axis],
+            slice(start, min(start + depth, voxels.shape[axis])),
+            *index[axis + 1 :],
+        )
+        key = (voxels.file, str(voxels.key), str(slab))
+        return recently_decoded(key, lambda: voxels.read(slab)).take([within], axis)
 
     def _levels(self) -> dict[int, "Plane"]:
         """This plane in each level that is reduced by a whole factor, and only within planes."""
@@ -116,6 +134,27 @@ def planes_of(
         )
         for z in depths
     ]
+
+
+def usual_axes(shape: Sequence[int]) -> str:
+    """The axes of an array that states none: planes first, and a short last axis for colours."""
+    last = "yxs" if len(shape) > 2 and shape[-1] <= 4 < min(shape[-3:-1]) else "yx"
+    return last.rjust(len(shape), "?")
+
+
+def choose_array(
+    path: Path, shapes: Mapping[str, Sequence[int]], request: Request, what: str
+) -> str:
+    """The wanted one of a file's arrays. Numbers, lists and narrow tables are passed over."""
+    long = {name: [size for size in shape if size > 1] for name, shape in shapes.items()}
+    pictures = [n for n, sizes in long.items() if len(sizes) > 2 or (sizes[1:] and min(sizes) > 4)]
+    if not pictures:
+        held = ", ".join(f"{n} ({' × '.join(map(str, shapes[n]))})" for n in list(shapes)[:5])
+        raise InputError(
+            f"{path} holds no picture or volume, only {held or 'other data'}. "
+            "Give a file with an array of pixels."
+        )
+    return pictures[request.choose(path, pictures, what)]
 
 
 def recently_decoded(key: Hashable, decode: Callable[[], Array]) -> Array:

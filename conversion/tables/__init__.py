@@ -1,1 +1,1 @@
-"""Tables of structures: names, colours and hierarchy. `structures.read_structures` is the way in."""
+"""Names, colours and hierarchy of structures. `structures.read_structures` is the way in."""

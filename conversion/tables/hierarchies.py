@@ -1,6 +1,7 @@
 """Structures in JSON: Allen's structure graph, BrainGlobe's list and the Open Anatomy format."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -98,9 +99,7 @@ def _open_anatomy(entries: list[dict[str, Any]]) -> list[Structure]:
         Structure(
             id=ids[entry["@id"]],
             name=entry.get("annotation", {}).get("name") or entry["@id"].lstrip("#"),
-            color=parse_color(color)
-            if (color := entry.get("renderOption", {}).get("color"))
-            else None,
+            color=_css_color(entry.get("renderOption", {}).get("color", "")),
             parent=parents.get(entry["@id"]),
         )
         for entry in entries
@@ -110,3 +109,9 @@ def _open_anatomy(entries: list[dict[str, Any]]) -> list[Structure]:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def _css_color(text: str) -> str | None:
+    if text.startswith("rgb"):
+        return color_from_bytes(map(float, re.findall(r"[\d.]+", text)))
+    return parse_color(text) if text else None

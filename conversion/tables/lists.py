@@ -73,7 +73,7 @@ def _with_lookup_table(structures: list[Structure], table: Path) -> list[Structu
     shades = table.read_bytes()
     return [
         s.model_copy(update={"color": color_from_bytes(shades[s.id :: 256])})
-        if s.color is None and 0 <= s.id < 256
+        if s.color is None and 0 <= s.id < 256 and any(shades[s.id :: 256])
         else s
         for s in structures
     ]

@@ -32,8 +32,7 @@ def read(path: Path, request: Request) -> Stack:
     header, start = _header(path)
     voxels = _voxels(path, header, start, request)
     dimensions, channels = len(voxels.shape) - 1, voxels.shape[-1]
-    if request.axes:
-        request = replace(request, axes=request.axes[::-1])
+    request = request.for_reversed_axes()
     affine = _affine(header, dimensions)
     # ITK's world is LPS. A file that merely lists its spacing says nothing of left and right.
     oriented = affine is not None and (

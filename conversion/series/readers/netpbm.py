@@ -26,15 +26,16 @@ def read(path: Path, request: Request) -> Stack:
     if kind in (5, 6):
         voxels = RawVoxels(file=file, shape=shape, dtype=dtype, offset=header.end()).checked()
     else:
-        pieces = partial(_written_out, header.end(), dtype)
+        pieces = partial(written_out, start=header.end(), dtype=dtype)
         voxels = PackedVoxels(
             file=file, shape=shape, dtype=dtype, pieces=pieces, folder=request.unpack_into
         )
     return Stack(planes=planes_of(voxels, "yxs", request), rgb=shape[2] == 3)
 
 
-def _written_out(start: int, dtype: np.dtype[Any], path: Path) -> Iterator[Any]:
+def written_out(path: Path, start: int, dtype: np.dtype[Any]) -> Iterator[Any]:
+    """The plain bytes of voxels that are stored as text."""
     with path.open("rb") as stream:
         stream.seek(start)
         for line in stream:
-            yield np.array([int(word) for word in line.partition(b"#")[0].split()], dtype)
+            yield np.array(line.partition(b"#")[0].split(), float).astype(dtype)

@@ -1,6 +1,5 @@
 """NIfTI-1 and NIfTI-2, plain or gzipped."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,7 @@ def read(path: Path, request: Request) -> Stack:
     dtype, colours = stored.dtype, len(stored.dtype.names or ())
     if colours:
         shape, axes, dtype = (*shape, colours), f"{axes}s", np.dtype(np.uint8)
-    if request.axes:
-        request = replace(request, axes=request.axes[::-1])
+    request = request.for_reversed_axes()
     file, offset = SourceFile.at(path), stored.offset
     voxels = RawVoxels(file=file, shape=shape, dtype=dtype, offset=offset)
     if path.suffix.lower() == ".gz":

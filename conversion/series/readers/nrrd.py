@@ -41,8 +41,7 @@ def read(path: Path, request: Request) -> Stack:
         lines = [line.decode(errors="replace") for line in itertools.takewhile(bytes.strip, stream)]
         header, start = nrrd.read_header(lines), stream.tell()
     axes, kinds = _axes(header), [kind.lower() for kind in header.get("kinds", ())]
-    if request.axes:
-        request = replace(request, axes=request.axes[::-1])
+    request = request.for_reversed_axes()
     voxels = _voxels(path, header, start, request)
     spatial = [i for i, axis in enumerate(axes) if axis in "xyz"]
     affine, space = _affine(header, spatial), _SPACES.get(header.get("space", "").lower())

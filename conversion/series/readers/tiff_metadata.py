@@ -37,7 +37,7 @@ def _from_ome(stack: Stack, xml: str, series: int) -> Stack:
     )
     names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
     stack = replace(stack, pixel_size=(x, y or x) if x > 0 else None, spacing=z if z > 0 else None)
-    return _named(stack, names)
+    return stack.named(names)
 
 
 def _from_imagej(stack: Stack, stated: dict[str, Any], page: Any) -> Stack:
@@ -45,7 +45,7 @@ def _from_imagej(stack: Stack, stated: dict[str, Any], page: Any) -> Stack:
         stack = replace(stack, rgb=False)
     labels = stated.get("Labels")
     if isinstance(labels, list) and stated.get("channels", 1) > 1:
-        stack = _named(stack, tuple(str(label) for label in labels[: stated["channels"]]))
+        stack = stack.named([str(label) for label in labels[: stated["channels"]]])
     unit = stated_unit_nm(stated.get("unit"))
     if unit is None or not all(page.resolution):
         return stack
@@ -57,10 +57,3 @@ def _from_imagej(stack: Stack, stated: dict[str, Any], page: Any) -> Stack:
         pixel_size=(unit / page.resolution[0], y_unit / page.resolution[1]),
         spacing=abs(float(stated.get("spacing", 0))) * z_unit or None,
     )
-
-
-def _named(stack: Stack, names: tuple[str, ...]) -> Stack:
-    usable = all(0 < len(name) <= 60 and "\n" not in name for name in names)
-    if usable and len(set(names)) == len(names) == stack.planes[0].shape[2]:
-        return replace(stack, channel_names=names)
-    return stack
