@@ -8,11 +8,13 @@ import numpy as np
 
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.units import format_length
+from atlaspress.conversion.fingerprints import file_stamp, fingerprint
 from atlaspress.conversion.sections import Section, Series
 from atlaspress.conversion.series import sizes
 from atlaspress.conversion.series.contents import Contents, read_contents, with_wanted_channels
-from atlaspress.conversion.series.drawings.files import list_drawings
+from atlaspress.conversion.series.drawings.files import is_drawing, list_drawings
 from atlaspress.conversion.series.drawings.layers import drawn_series, without_overlaps
+from atlaspress.conversion.series.files import is_image, list_files
 from atlaspress.conversion.series.fitting import fit_together
 from atlaspress.conversion.series.ids import as_labels
 from atlaspress.conversion.series.raw import PackedVoxels
@@ -55,6 +57,13 @@ def open_sources(
         else:
             opened += _labelled(fitted[name], layers[name], tables[name], workshop)
     return {series.name: series for series in opened}
+
+
+def source_state(images: Layers, labels: Layers) -> str:
+    """A hash that changes when a source's file is added, removed or edited. None is read."""
+    sources = [layer.source for layer in (*images.values(), *labels.values()) if layer.source]
+    files = [p for s in sources for p in list_files(s, lambda p: is_image(p) or is_drawing(p))]
+    return fingerprint([file_stamp(path) for path in files if path.exists()])
 
 
 def _name(layer: SourceSettings) -> str:

@@ -16,7 +16,7 @@ _READERS = {".geojson": "qupath", ".json": "qupath", ".roi": "imagej", ".zip": "
 
 
 def is_drawing(path: Path) -> bool:
-    """Whether a file holds outlines. JSON and zip files may hold anything, so they are looked into."""
+    """Whether a file holds outlines. JSON and zip files are looked into."""
     suffix = path.suffix.lower()
     if suffix not in _READERS or not path.is_file():
         return False

@@ -128,7 +128,7 @@ def by_plane(drawing: Drawing, count: int) -> list[Drawing]:
 
 
 def spans_stack(drawing: Drawing) -> bool:
-    """Whether a lone file of outlines is for a whole stack, rather than for one numbered section."""
+    """Whether a lone file of outlines is for a whole stack, not for one numbered section."""
     planes = {outline.plane for outline in drawing.outlines}
     return len(planes) > 1 or (planes != {None} and not re.search(r"\d", drawing.file.stem))
 

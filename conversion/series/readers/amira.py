@@ -85,7 +85,7 @@ def _stored(voxels: RawVoxels, packing: str | None, start: int, request: Request
 
 
 def _runs(path: Path, start: int, count: int) -> Iterator[bytearray]:
-    """A byte above 127 announces that many, less 128, literal bytes; any other a run of the next."""
+    """A byte 128 + n announces n literal bytes; a smaller n, a run of n of the next byte."""
     with path.open("rb") as stream:
         stream.seek(start)
         piece = bytearray()
