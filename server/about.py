@@ -22,6 +22,8 @@ _POWERS = str.maketrans("23", "²³")
 _ZIP_BLOCK_BYTES = 1 << 20
 _CREATIVE_COMMONS = re.compile(r"cc[ -](by(?:[ -](?:nc|nd|sa))*)[ -](\d\.\d)")
 
+Entry = dict[str, str]
+
 
 @dataclass(frozen=True)
 class Table:
@@ -124,10 +126,10 @@ def summary(manifest: Manifest) -> str:
     return manifest.description or f"{manifest.title}: a 3D atlas to explore in your browser."
 
 
-def measurements(atlas: AtlasFolder) -> tuple[list[Table], list[dict[str, str]]]:
-    """The tables and the plots that the build measured."""
+def measurements(atlas: AtlasFolder) -> tuple[list[Table], list[Entry], list[Entry]]:
+    """The tables, the plots and the other files that the build measured."""
     if not (part := atlas.manifest.measurements):
-        return [], []
+        return [], [], []
     index = json.loads((atlas.path / part / "index.json").read_bytes())
     folder = f"{data_folder(atlas)}{part}/"
     tables = []
@@ -138,7 +140,11 @@ def measurements(atlas: AtlasFolder) -> tuple[list[Table], list[dict[str, str]]]
         address = folder + quote(entry["file"])
         complete = len(rows) <= _MOST_ROWS
         tables.append(Table(entry["title"], entry["note"], address, header, cells, complete))
-    return tables, [plot | {"address": folder + quote(plot["file"])} for plot in index["plots"]]
+    plots, downloads = (
+        [entry | {"address": folder + quote(entry["file"])} for entry in index.get(kind, [])]
+        for kind in ("plots", "downloads")
+    )
+    return tables, plots, downloads
 
 
 def heading(column: str) -> str:

@@ -3,6 +3,7 @@
 `viewer.isReady()` is true even where no data has arrived, so tests look at pixels.
 """
 
+import base64
 import io
 import os
 import shutil
@@ -52,6 +53,7 @@ class Visit:
         self.context = browser.new_context(**{"reduced_motion": "reduce", **device, **options})
         self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
+        self.touches = device.get("has_touch", False)
         self.errors, self.requests = [], []
         self.page.on("pageerror", lambda error: self.errors.append(error.stack))
         self.page.on("console", lambda m: self.errors.append(m.text) if m.type == "error" else None)
@@ -83,7 +85,7 @@ class Visit:
         """`(rows, columns, 3)` of the data that a panel shows once it has loaded, without marks."""
         self.sharp()
         width, height, data = self.page.evaluate(_READ_PANEL, panel)
-        picture = Image.open(io.BytesIO(_data_of(data))).convert("RGB")
+        picture = Image.open(io.BytesIO(base64.b64decode(data.partition(",")[2]))).convert("RGB")
         return np.asarray(picture.resize((width, height), Image.Resampling.BOX))
 
     def screen(self, locator=None):
@@ -110,14 +112,40 @@ class Visit:
         session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
         session.detach()
 
+    def press(self, target):
+        """Taps or clicks a locator, or an (x, y) of the page."""
+        if isinstance(target, tuple):
+            (self.page.touchscreen.tap if self.touches else self.page.mouse.click)(*target)
+        else:
+            (target.tap if self.touches else target.click)()
+
+    def use(self, *names):
+        """Presses buttons by their names, one after the other."""
+        for name in names:
+            self.press(self.button(name))
+        return self
+
+    def slide(self, name, value):
+        slider = self.page.get_by_role("slider", name=name, exact=True)
+        slider.evaluate(_SLIDE, value)
+
+    def marks(self, panel):
+        """The texts that are drawn on a panel."""
+        return self.pane(panel).locator(".marks text").all_text_contents()
+
     def hosts(self):
         return {urlsplit(url).netloc for url in self.requests if url.startswith("http")}
 
 
+_SLIDE = """(slider, value) => {
+  slider.value = value;
+  slider.dispatchEvent(new Event("input"));
+}"""
 _READ_PANEL = """panel => {
   const { canvas } = viewer.display;
   const whole = canvas.getBoundingClientRect();
-  const box = panel ? document.querySelector(`.pane[data-panel='${panel}']`).getBoundingClientRect() : whole;
+  const pane = document.querySelector(panel ? `.pane[data-panel='${panel}']` : "#panes");
+  const box = pane.getBoundingClientRect();
   const factor = canvas.width / whole.width;
   const copy = document.createElement("canvas");
   Object.assign(copy, { width: box.width * factor, height: box.height * factor });
@@ -126,13 +154,6 @@ _READ_PANEL = """panel => {
   context.drawImage(canvas, (whole.left - box.left) * factor, (whole.top - box.top) * factor);
   return [Math.round(box.width), Math.round(box.height), copy.toDataURL()];
 }"""
-
-
-def _data_of(url):
-    from urllib.request import urlopen
-
-    with urlopen(url) as data:
-        return data.read()
 
 
 def hued(pixels, hue, least=60):
@@ -166,16 +187,22 @@ def phantom_server(phantom, tmp_path_factory):
         yield server
 
 
+@pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
+def visit(request, visitor, phantom_server):
+    """The phantom's first view, once with a mouse and once with touch."""
+    return visitor(request.param).open(f"{phantom_server.url}/v/phantom/")
+
+
 @pytest.fixture
 def visitor(chromium):
     """Makes visits. Each must end with no errors (clear those that a test causes) and one host."""
     visits = []
 
-    def visit(device=DESKTOP, **options):
+    def make(device=DESKTOP, **options):
         visits.append(Visit(chromium, device, **options))
         return visits[-1]
 
-    yield visit
+    yield make
     for one in visits:
         one.context.close()
     assert [error for one in visits for error in one.errors] == []

@@ -1,7 +1,7 @@
 // The Neuroglancer client as a drawing engine. This folder alone knows its internals; the rest of
 // the viewer speaks in nanometres of the view frame, and draws and handles everything but the data.
 
-import { blendInHalfFloatsIfNeeded } from "./blending.js";
+import { blendInHalfFloatsIfNeeded, drawSilhouettesAsGlass } from "./blending.js";
 import { Cutter } from "./cutting.js";
 import { density, sharpenCanvas, sharpenPanels } from "./density.js";
 import { Layers } from "./layers.js";
@@ -68,6 +68,7 @@ export class Engine {
     const port = this.#worker.port2;
     viewer.dataContext.worker.postMessage({ atlaspress: { port, served } }, [port]);
     blendInHalfFloatsIfNeeded(display.gl);
+    drawSilhouettesAsGlass(display.gl);
     answerInfos(viewer, infos);
     offerPlanes(viewer, planes);
     this.#equipPanels();

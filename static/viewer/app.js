@@ -15,8 +15,8 @@ import { EXTRAS, readScene, readView, writeCamera, writeScene } from "./view.js"
 /** @import {View} from "./view.js" */
 /**
  * "scene" and "camera" follow changes, and "step" precedes one that the back button should undo.
- * "input" is a visitor's gesture on the picture, and "tap" carries a `Tap`.
- * @typedef {"scene" | "camera" | "step" | "input" | "tap" | "sharp"} Happening
+ * "input" precedes any change by the visitor's hand, and "tap" carries a `Tap`.
+ * @typedef {"scene" | "camera" | "step" | "input" | "tap" | "hover" | "sharp"} Happening
  */
 
 const FLIGHT_MS = 700;
@@ -108,12 +108,26 @@ export class App {
   }
 
   /**
-   * As `change`, for one that the back button undoes.
+   * As `change`, by the visitor's hand.
+   * @param {(scene: Scene) => unknown} edit
+   */
+  adjust(edit) {
+    this.emit("input");
+    this.change(edit);
+  }
+
+  /**
+   * As `adjust`, for a change that the back button undoes.
    * @param {(scene: Scene) => unknown} edit
    */
   step(edit) {
-    this.emit("step");
+    this.beginStep();
     this.change(edit);
+  }
+
+  beginStep() {
+    this.emit("step");
+    this.emit("input");
   }
 
   get panels() {

@@ -28,6 +28,5 @@ export function awaitPicture(app) {
   app.engine.on("drawn", check);
   app.on("input", arrive);
   app.on("tap", arrive);
-  app.on("step", arrive);
   setTimeout(arrive, LONGEST_STILL_MS);
 }

@@ -69,7 +69,8 @@ import { dot, transform, turnOf, unit } from "./vectors.js";
  * @property {Layer[]} layers
  * @property {string} reference the name of the layer whose voxels views count in
  * @property {Record<string, [number, string]>} dimensions
- * @property {number[][] | null} to_ras the rotation from the view frame, in an oriented atlas
+ * @property {number[][]} to_world the first three rows of the matrix from the view frame
+ * @property {boolean} oriented whether world space is RAS
  * @property {{first: number, last: number, step: number, absent: number[]} | null} sections
  * @property {FirstView} first_view
  * @property {Record<string, unknown>} infos
@@ -124,9 +125,9 @@ export class Atlas {
    * @param {Vector} direction
    */
   anatomy(direction) {
-    const ras = unit(this.page.to_ras?.map((row) => dot(row, direction)) ?? []);
+    const ras = unit(this.page.to_world.map((row) => dot(direction, row)));
     const axis = ras.findIndex((part) => Math.abs(part) > NEAR_AXIS);
-    if (axis < 0) return undefined;
+    if (axis < 0 || !this.page.oriented) return undefined;
     return { direction: DIRECTIONS[axis][Number(ras[axis] > 0)], plane: PLANES[axis] };
   }
 }

@@ -16,10 +16,17 @@ const PIN = "#ffc96b";
 const RULER = "#7fe7ff";
 const COMPUTED = "#e3d7ff";
 const FONT = "system-ui, sans-serif";
+const TITLE_SIZE = 13;
 const LONGEST_LABEL = 48;
 const measurer = /** @type {CanvasRenderingContext2D} */ (
   document.createElement("canvas").getContext("2d")
 );
+
+/** @type {(words: string, size: number) => number} */
+function textWidth(words, size) {
+  measurer.font = `${size}px ${FONT}`;
+  return measurer.measureText(words).width;
+}
 
 /**
  * Text on a dark plate, so that it reads on any tissue.
@@ -28,10 +35,9 @@ const measurer = /** @type {CanvasRenderingContext2D} */ (
  * @param {number} y of its middle
  * @param {{align?: number, size?: number, color?: string, turn?: number}} [style] align is 0 to 1
  */
-function label(words, x, y, { align = 0, size = 13, color = INK, turn = 0 } = {}) {
+function label(words, x, y, { align = 0, size = TITLE_SIZE, color = INK, turn = 0 } = {}) {
   const shown = words.length > LONGEST_LABEL ? `${words.slice(0, LONGEST_LABEL)}…` : words;
-  measurer.font = `${size}px ${FONT}`;
-  const [width, height] = [measurer.measureText(shown).width + 12, size + 8];
+  const [width, height] = [textWidth(shown, size) + 12, size + 8];
   const left = -align * width;
   return svg(
     "g",
@@ -74,16 +80,17 @@ export function locate(app, lens, point) {
 export function drawMarks(app, panel) {
   const lens = app.lens(panel);
   const { width, height } = lens.size;
+  const title = lens.solid ? "3D" : new Stack(app, panel).title;
   return svg(
     "svg",
     { width, height, "font-family": FONT, "aria-hidden": "true" },
-    ...directions(app, lens),
+    ...directions(app, lens, 20 + textWidth(title, TITLE_SIZE)),
     ...(app.panels.length > 2 && !lens.solid ? crosshair(width / 2, height / 2) : []),
     ...(lens.solid ? [] : comparison(app, lens)),
     ...rulers(app, lens),
     ...pins(app, lens),
     ...scaleBar(lens),
-    label(lens.solid ? "3D" : new Stack(app, panel).title, 8, 18),
+    label(title, 8, 18),
     ...computed(app, lens),
   );
 }
@@ -102,12 +109,17 @@ function scaleBar({ scale: nmPerPixel, size: { width, height } }) {
   ];
 }
 
-/** @type {(app: App, lens: Lens) => Element[]} */
-function directions({ atlas, scene }, { axes: [right, down], size: { width, height }, solid }) {
+/** @type {(app: App, lens: Lens, titleEnd: number) => Element[]} */
+function directions({ atlas, scene }, lens, titleEnd) {
+  const {
+    axes: [right, down],
+    size: { width, height },
+    solid,
+  } = lens;
   if (solid && scene.cut?.mode === "book") return [];
   /** @type {[number[], number, number, number][]} */
   const edges = [
-    [scale(down, -1), width / 2, width < 560 ? 42 : 18, 0],
+    [scale(down, -1), width / 2, titleEnd > width / 2 - 36 ? 42 : 18, 0],
     [down, width / 2, height - 14, 0],
     [scale(right, -1), 14, height / 2, -90],
     [right, width - 14, height / 2, 90],

@@ -113,7 +113,7 @@ class Pane {
   /** The handle of a comparison's divider. */
   #divider() {
     const oninput = () =>
-      this.app.change(
+      this.app.adjust(
         ({ compare }) => compare && Object.assign(compare, { at: handle.valueAsNumber }),
       );
     const range = { type: "range", min: 0, max: 1, step: 0.005, "aria-label": "Divider" };
@@ -170,7 +170,7 @@ class Pane {
     const tap = { panel, ...this.#under(x, y), handled: false };
     app.scene.focus = panel;
     app.emit("tap", tap);
-    if (tap.handled) return;
+    if (tap.handled || app.namesHidden) return;
     const [first] = tap.structures;
     const selected = first ? { layer: first.layer, id: first.id } : null;
     if (JSON.stringify(selected) === JSON.stringify(app.scene.selected)) return;
@@ -183,14 +183,21 @@ class Pane {
     this.#hovered = at;
     if (!at) {
       app.engine.stopPointing();
+      app.emit("hover", { panel });
       return this.#showTip([]);
     }
     app.engine.point(app.panels.indexOf(panel), at.x, at.y);
-    if (panel !== "3d") this.#showTip(this.#under(at.x, at.y).structures);
+    if (panel !== "3d") this.#point(this.#under(at.x, at.y));
   }
 
   showHit() {
-    if (this.#hovered) this.#showTip(underHit(this.app, this.app.engine.hit(false)).structures);
+    if (this.#hovered) this.#point(underHit(this.app, this.app.engine.hit(false)));
+  }
+
+  /** @param {Pick<Tap, "point" | "structures">} under */
+  #point({ point, structures }) {
+    this.#showTip(structures);
+    this.app.emit("hover", { panel: this.panel, point });
   }
 
   /** @param {Named[]} structures */

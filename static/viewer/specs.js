@@ -15,7 +15,7 @@ import { resolve, shownImages } from "./scene.js";
 
 const COARSEST = 1e4;
 const UNBOUNDED = 1e5;
-const FADED_OPACITY = 0.16;
+const GLASS = { objectAlpha: 0.42, meshSilhouetteRendering: 2 };
 
 // A thin line covers little of a coarse voxel. The root keeps it visible, and it stays thin.
 const COVERAGE_SHADER = `#uicontrol vec3 color color
@@ -269,7 +269,7 @@ function solidSpecs(atlas, scene, hierarchy) {
             visible: ids.length > 0,
             segments: ids.map(String),
             segmentColors: colorsOf(hierarchy.byMesh),
-            objectAlpha: role === "faded" ? FADED_OPACITY : 1,
+            ...(role === "faded" && GLASS),
             skeletonRendering: { mode2d: "lines", mode3d: "lines", lineWidth3d: 3 },
           },
         ]

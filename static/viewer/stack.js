@@ -15,7 +15,7 @@ const UNORIENTED = { xy: "Section", yz: "Side", xz: "Top" };
  */
 export function planeName(atlas, panel, normal) {
   if (panel === "3d") return "3D";
-  return atlas.page.to_ras ? (atlas.anatomy(normal)?.plane ?? "Oblique") : UNORIENTED[panel];
+  return atlas.page.oriented ? (atlas.anatomy(normal)?.plane ?? "Oblique") : UNORIENTED[panel];
 }
 
 export class Stack {

@@ -80,10 +80,19 @@ export function createApi(app, sidebar, embedded) {
     },
 
     /**
-     * Hears when the visitor, and not a script, moves the camera.
+     * Hears when the visitor, and not a script, changes the view.
      * @param {() => void} listener
      */
     onInput: (listener) => app.on("input", listener),
+
+    /**
+     * Hears where the mouse is. There is no point when it leaves the specimen or the panel.
+     * @param {(hover: {panel: string, point?: number[]}) => void} listener
+     */
+    onHover: (listener) =>
+      app.on("hover", ({ panel, point }) =>
+        listener({ panel, point: point && writePoint(atlas, point) }),
+      ),
 
     /**
      * Hears of taps and clicks. A listener that returns true keeps the viewer from selecting.

@@ -70,8 +70,7 @@ function structureCard(app, hierarchy, structure) {
  * @param {Structure} structure
  */
 export function feature(app, hierarchy, structure) {
-  app.emit("step");
-  app.emit("input");
+  app.beginStep();
   app.feature({ layer: hierarchy.layer.name, id: structure.id });
 }
 

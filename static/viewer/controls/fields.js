@@ -15,7 +15,7 @@ import { html } from "../dom.js";
  * @param {(value: number) => string} field.text
  */
 export function slider(app, { label, of, read, write, text }) {
-  const oninput = () => app.change((scene) => write(scene, input.valueAsNumber));
+  const oninput = () => app.adjust((scene) => write(scene, input.valueAsNumber));
   const name = of ? `${label} of ${of}` : label;
   const input = html("input", { type: "range", step: "any", "aria-label": name, oninput });
   const output = html("span", { class: "quiet", "aria-hidden": "true" });

@@ -139,7 +139,7 @@ function channelControls(app, layer, index) {
  */
 function color(app, layer, index) {
   const look = (/** @type {Scene} */ scene) => scene.images[layer.name].channels[index];
-  const oninput = () => app.change((scene) => Object.assign(look(scene), { color: input.value }));
+  const oninput = () => app.adjust((scene) => Object.assign(look(scene), { color: input.value }));
   const of = layer.channels.length > 1 ? layer.channels[index].name : layer.name;
   const input = html("input", { type: "color", "aria-label": `Colour of ${of}`, oninput });
   app.watch((scene) => {

@@ -4,7 +4,8 @@ import { button, html, icon, iconButton } from "../dom.js";
 import { notify } from "../notices.js";
 import { lengthText } from "../quantities.js";
 import { LONGEST_TEXT } from "../scene.js";
-import { length, subtract } from "../vectors.js";
+import { clamp, length, subtract, transform } from "../vectors.js";
+import { onlyWhen } from "./fields.js";
 
 /** @import {App} from "../app.js" */
 /** @import {Tap} from "../naming.js" */
@@ -34,7 +35,38 @@ export function notesPanel(app) {
     setTimeout(() => [...list.querySelectorAll("input")].at(-1)?.select(), 50);
   });
   addEventListener("keydown", ({ key }) => key === "Escape" && app.tool && choose(app, null));
-  return html("div", {}, html("div", { class: "row" }, ...tools), count, list);
+  const save = onlyWhen(
+    app,
+    ({ pins }) => pins.length,
+    button("Save the pins", () => savePins(app)),
+  );
+  return html("div", {}, html("div", { class: "row" }, ...tools), count, list, save, centre(app));
+}
+
+/**
+ * The view as a file, whose pins a recipe can count.
+ * @param {App} app
+ */
+function savePins(app) {
+  const href = `data:application/json,${encodeURIComponent(JSON.stringify(app.getView()))}`;
+  html("a", { href, download: `${app.atlas.page.id}-pins.json` }).click();
+}
+
+/**
+ * Where the panels meet, in world space.
+ * @param {App} app
+ */
+function centre(app) {
+  const { page, voxel } = app.atlas;
+  const digits = clamp(Math.ceil(-Math.log10(Math.min(...voxel) / 1e6)), 1, 9);
+  const element = html("p", { class: "quiet" });
+  const show = () => {
+    const world = transform(page.to_world, app.engine.camera.position);
+    element.textContent = `Centre: ${world.map((nm) => (nm / 1e6).toFixed(digits)).join(", ")} mm`;
+  };
+  show();
+  app.on("camera", show);
+  return element;
 }
 
 /** @param {App} app */
@@ -110,7 +142,7 @@ function markRow(app, name, content, position, remove) {
 function pinRows(app) {
   return app.scene.pins.map((pin, index) => {
     const name = `pin ${index + 1}`;
-    const oninput = () => app.change(() => Object.assign(pin, { text: field.value }));
+    const oninput = () => app.adjust(() => Object.assign(pin, { text: field.value }));
     const onkeydown = (/** @type {KeyboardEvent} */ { key }) => key === "Enter" && field.blur();
     const attributes = { value: pin.text, maxlength: LONGEST_TEXT, placeholder: "What is here?" };
     const field = html("input", {

@@ -30,8 +30,7 @@ export function showToolbar(app) {
   /** @type {[string, string][]} */
   const planes = standardPlanes(atlas).map(({ panel, name }) => [panel, name]);
   const layouts = choices("View", [...planes, ["3d", "3D"], [ALL, "All"]], (layout) => {
-    app.emit("step");
-    app.emit("input");
+    app.beginStep();
     app.move({ sectionTurn: atlas.sectionTurn });
     app.setLayout(layout);
   });
@@ -44,8 +43,7 @@ export function showToolbar(app) {
     if (app.panels.includes("3d")) zoom(app, "3d", factor);
   };
   const reset = () => {
-    app.emit("step");
-    app.emit("input");
+    app.beginStep();
     app.setView({}, 500);
   };
   const zooms = [
