@@ -8,7 +8,7 @@ from PIL import Image
 from atlaspress.atlas.first_view import PANEL_AXES, FirstView
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.manifest import Layer
-from atlaspress.conversion.pictures.sections import draw_section
+from atlaspress.atlas.section_pictures import draw_section
 from atlaspress.conversion.workshop import Workshop
 
 _PREVIEW = 960, 504  # the shape that link previews expect

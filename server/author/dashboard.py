@@ -33,6 +33,7 @@ class _Shelf:
     named: list[LinkSummary]
     recent: list[LinkSummary]
     reviewers: list[Key]
+    structures: dict[str, sheets.Entry]
 
 
 @blueprint.before_request
@@ -105,8 +106,10 @@ def dismiss(key_id: str) -> ResponseReturnValue:
 def sheet() -> str:
     atlas, form = open_atlas(request.form["atlas"]), request.form
     cards = sheets.link_cards(store(), atlas, form.getlist("link"))
-    if layer := form.get("layer"):
-        cards += sheets.structure_cards(store(), atlas, layer, form.getlist("structure", type=int))
+    if "structures" in form:
+        known = sheets.printable(atlas.manifest.layers)
+        ticked = [known[key] for key in form.getlist("structure") if key in known]
+        cards += sheets.structure_cards(store(), atlas, ticked or list(known.values()))
     return sheets.render_sheet(atlas, cards, current().address)
 
 
@@ -123,6 +126,7 @@ def _page(**notices: str) -> Response:
         store().summaries(shown.id, named=True),
         store().summaries(shown.id, named=False, most=_RECENT),
         [key for key in current().keys.of_kind("reviewer") if key.atlas == shown.id],
+        sheets.printable(shown.layers),
     )
     page = render_template(
         "author/dashboard.html",

@@ -9,6 +9,7 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.files import write_bytes
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.hierarchy import select_structures, structures_by_layer
 from atlaspress.server.author import reviewers, sheets
 from atlaspress.server.keys import Key, Keys
 from atlaspress.server.link_store import LinkStore, LinkSummary, parse_name
@@ -120,18 +121,20 @@ def write_sheet(
     state: Folder = None,
     database: str | None = None,
 ) -> str:
-    """Write a printable page, of links and of the structures of label layers.
+    """Write a printable page, of links and of `structures`: each names one, or a label layer.
 
     With neither, it holds the atlas's named links. Gives the address that the codes lead to.
     """
     folder, place = AtlasFolder.open(atlas), State.locate(state, database)
     address = place.address(public_url)
+    layers = structures_by_layer(folder.manifest)
+    found = [entry for wanted in structures for entry in select_structures(layers, wanted)]
+    chosen = [(folder.layer(name), structure) for name, structure in found if structure.bounds_nm]
     with place.open(create=True) as engine:
         store = LinkStore(engine)
         if not (links or structures):
             links = [link.id for link in store.summaries(folder.manifest.id, named=True)]
         cards = sheets.link_cards(store, folder, links)
-        for layer in structures:
-            cards += sheets.structure_cards(store, folder, layer)
+        cards += sheets.structure_cards(store, folder, chosen)
     write_bytes(Path(output), sheets.render_sheet(folder, cards, address).encode())
     return address.url

@@ -2,13 +2,15 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import jinja2
 
 from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.first_view import FirstView
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.stored_views import position_nm, restore_view, store_view
 from atlaspress.atlas.views import structure_view
 from atlaspress.server.addresses import Address
@@ -16,6 +18,8 @@ from atlaspress.server.link_store import Link, LinkStore, snapshot_id
 from atlaspress.server.qr import qr_code
 
 MOST_CARDS = 300
+
+Entry = tuple[Layer, Structure]
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ def link_cards(store: LinkStore, atlas: AtlasFolder, link_ids: Sequence[str]) ->
     from atlaspress.server.author.slices import section_picture
 
     _check_count(len(link_ids))
-    cards = []
+    cards, first = [], FirstView.of(atlas.manifest)
     for link in map(store.resolve, link_ids):
         if link.atlas != atlas.manifest.id:
             raise InputError(
@@ -39,29 +43,31 @@ def link_cards(store: LinkStore, atlas: AtlasFolder, link_ids: Sequence[str]) ->
                 "Print one sheet for each atlas."
             )
         position = position_nm(restore_view(link.view, atlas), atlas)
-        picture = link.picture or section_picture(atlas, position)
+        picture = link.picture or section_picture(atlas, first, position)
         cards.append(Card(link.id, "", link.caption, picture))
     store.adopt(card.link_id for card in cards)
     return cards
 
 
-def structure_cards(
-    store: LinkStore, atlas: AtlasFolder, layer_name: str, chosen: Sequence[int] = ()
-) -> list[Card]:
-    """The `chosen` structures of a layer, or all. Each keeps its link from sheet to sheet."""
+def structure_cards(store: LinkStore, atlas: AtlasFolder, chosen: Sequence[Entry]) -> list[Card]:
+    """Each structure keeps its link from sheet to sheet."""
     from atlaspress.server.author.slices import structure_picture
 
-    layer = atlas.layer(layer_name)
-    structures = [s for s in layer.structures if s.bounds_nm and (s.id in chosen or not chosen)]
-    _check_count(len(structures))
-    cards = []
-    for structure in structures:
+    _check_count(len(chosen))
+    cards, first = [], FirstView.of(atlas.manifest)
+    for layer, structure in chosen:
         link_id = snapshot_id(json.dumps([atlas.manifest.id, layer.name, structure.id]))
         view = store_view(structure_view(layer.name, structure.id), atlas)
-        picture = structure_picture(atlas, layer, structure)
+        picture = structure_picture(atlas, first, layer, structure)
         store.add(Link(link_id, atlas.manifest.id, False, view, structure.name, picture))
         cards.append(Card(link_id, structure.name, structure.description, picture))
     return cards
+
+
+def printable(layers: Iterable[Layer]) -> dict[str, Entry]:
+    """The structures that have voxels, by a key for forms."""
+    entries = ((layer, s) for layer in layers for s in layer.structures if s.bounds_nm)
+    return {f"{layer.name}:{structure.id}": (layer, structure) for layer, structure in entries}
 
 
 def render_sheet(atlas: AtlasFolder, cards: Sequence[Card], address: Address) -> str:
@@ -85,12 +91,12 @@ def print_warning(address: Address) -> str | None:
     """Why codes for this address should not go on a poster, if there is a reason."""
     if not address.reaches_phones:
         return (
-            f"These codes hold the address {address.url}, which no phone can reach. Start the "
+            f"Links and codes hold the address {address.url}, which no phone can reach. Start the "
             "server with --lan for a class, or with --public-url for a poster."
         )
     if address.is_local_network:
         return (
-            f"These codes hold the address {address.url}, which works only on this network and "
+            f"Links and codes hold the address {address.url}, which works only on this network and "
             "may change. For a poster, put the atlas online and give --public-url."
         )
     return None
@@ -98,4 +104,6 @@ def print_warning(address: Address) -> str | None:
 
 def _check_count(count: int) -> None:
     if count > MOST_CARDS:
-        raise InputError(f"A sheet holds {MOST_CARDS} codes, and this has {count}. Choose fewer.")
+        raise InputError(
+            f"A sheet holds {MOST_CARDS} codes, and this has {count}. Choose fewer on the author page."
+        )

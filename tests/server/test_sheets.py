@@ -68,7 +68,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(run, atlas, tmp_path):
         ([PUBLIC, "-o", tmp_path / "out.pdf"], ".svg or .png"),
         ([f"{PUBLIC}/#!{'x' * 3000}", "-o", tmp_path / "out.svg"], "too long"),
         (["--atlas", atlas, "-o", tmp_path / "out.html"], "nothing to print"),
-        (["--atlas", atlas, "--structures", "organs", "-o", tmp_path / "out.html"], "órgans 1"),
+        (["--atlas", atlas, "--structures", "Hart", "-o", tmp_path / "out.html"], "Heart"),
     ]:
         result = run("qr", *words)
         assert (result.exit_code, message in result.stderr) == (2, True)
@@ -81,3 +81,12 @@ def test_the_page_never_repoints_a_printed_link_by_accident(client, snapshot):
     again = client.post("/author/links", data=form | {"target": snapshot(2)}, headers=client.author)
     assert (again.status_code, "exists already" in again.text) == (400, True)
     assert client.get("/api/links/poster").json["caption"] == "At 1"
+
+
+def test_the_page_prints_all_structures_or_the_ticked_ones(client):
+    form = {"atlas": "phantom", "structures": ""}
+    for ticked, names in [([], ["Heart", "Lung"]), (["órgans 1:2"], ["Lung"])]:
+        page = client.post(
+            "/author/sheet", data=form | {"structure": ticked}, headers=client.author
+        )
+        assert re.findall("<strong>(.*?)<", page.text) == names

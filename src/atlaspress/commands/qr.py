@@ -20,9 +20,9 @@ from atlaspress.commands._state import public_url_option, state_options
 @click.option("--atlas", type=Path, metavar="ATLAS", help="The atlas folder that a sheet shows.")
 @click.option(
     "--structures",
-    metavar="LAYER",
+    metavar="NAME",
     multiple=True,
-    help="Put each structure of this label layer on the sheet.",
+    help="A structure for the sheet, or a label layer for all of its own. It may be repeated.",
 )
 @public_url_option
 @state_options

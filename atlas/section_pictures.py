@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageColor
+from PIL import Image, ImageColor, ImageFilter
 
 from atlaspress.atlas.first_view import FirstView
 from atlaspress.atlas.folder import AtlasFolder
@@ -14,13 +14,19 @@ from atlaspress.atlas.views import layer_to_frame
 
 _MARGIN = 1.06
 _TINT = 0.3
+_GREY = 70  # of labelled tissue, where there is no image
 _MOST_VOXELS = 12_000_000  # decoded for one layer; beyond that, a coarser level is read
 
 Size = tuple[int, int]
 
 
-def draw_section(atlas: AtlasFolder, view: FirstView, axes: Floats, size: Size) -> Image.Image:
-    """The whole specimen on the plane through the view's position. `axes` are as in `FirstView`."""
+def draw_section(
+    atlas: AtlasFolder, view: FirstView, axes: Floats, size: Size, *, featured: bool = False
+) -> Image.Image:
+    """The view's bounds on the plane through its position. `axes` are as in `FirstView`.
+
+    With `featured`, the tissue is grey and the structures that are shown are outlined.
+    """
     reach = np.abs(view.bounds - view.position).max(axis=0) @ np.abs(axes[:, :2])
     sides = axes[:, :2].T * np.array(size)[:, None] * (2 * _MARGIN * reach / size).max()
     corner = view.position - sides.sum(axis=0) / 2
@@ -29,11 +35,18 @@ def draw_section(atlas: AtlasFolder, view: FirstView, axes: Floats, size: Size) 
     for layer in sorted(atlas.manifest.layers, key=lambda layer: layer.kind):
         window = apply_affine(np.linalg.inv(layer_to_frame(atlas.manifest, layer)), corners)
         if layer.name in view.images:
-            light += sum(_image(atlas, layer, window, size, native=abs(axes[2, 2]) > 0.5))
-        elif layer.structures:
+            own = np.sum([*_image(atlas, layer, window, size, native=abs(axes[2, 2]) > 0.5)], 0)
+            light += own.mean(axis=2, keepdims=True) if featured else own
+        elif any(view.looks[layer.name].get(s.id) != "hidden" for s in layer.structures):
             ids = _sample(atlas.volume(layer.data), window, size)[..., 0]
             colors = _resized(_label_colors(layer, view, ids), size, Image.Resampling.BOX)
             opacity = colors[..., 3:] / 255 * (_TINT if view.images else 1)
+            if featured:
+                opacity[_rim(colors[..., 3] > 127)] = 1
+            if featured and not view.images:
+                light += _resized(np.uint8(_GREY) * (ids > 0), size, Image.Resampling.BOX)[
+                    ..., None
+                ]
             light = light.clip(0, 255) * (1 - opacity) + colors[..., :3] * opacity
     return Image.fromarray(light.clip(0, 255).astype(np.uint8))
 
@@ -65,6 +78,11 @@ def _label_colors(layer: Layer, view: FirstView, ids: Array) -> Array:
     colors = {s.id: s.color for s in layer.structures if looks.get(s.id) != "hidden"}
     table = [ImageColor.getcolor(colors.get(int(i)) or "#0000", "RGBA") for i in present]
     return np.array(table, np.uint8)[places.reshape(ids.shape)]
+
+
+def _rim(mask: Array) -> Array:
+    core = Image.fromarray(mask.astype(np.uint8)).filter(ImageFilter.MinFilter(5))
+    return mask > np.asarray(core)
 
 
 def _resized(pixels: Array, size: Size, method: Image.Resampling) -> Array:
