@@ -2,8 +2,8 @@
 
 The default is a short trial. The tables in docs/staining.md come from
 
-    python -m benchmarks.stain_quality --data DATA --steps 1500 --ablate cortex nissl
-    python -m benchmarks.stain_quality --data DATA --steps 1500 shg-he
+    python -m benchmarks.stain_quality --data DATA --steps 1200 --ablate cortex nissl
+    python -m benchmarks.stain_quality --data DATA --steps 1200 shg-he
 """
 
 import argparse

@@ -39,6 +39,10 @@ class _Tile:
     # The A-lines left out at its left and top, so that all tiles are averaged on one grid:
     skip_xy: tuple[int, int]
 
+    @property
+    def stamp(self) -> str:
+        return fingerprint(self.state, self.request, self.skip_xy)
+
 
 def fit_layer(
     name: str, layer: ImageSettings, defaults: GeometrySettings, workshop: Workshop
@@ -57,16 +61,12 @@ def fit_layer(
     tiles = [
         _Tile(p.path, file_stamp(p.path), request, (-p.xy[0] % n, -p.xy[1] % n)) for p in placements
     ]
-    folder = workshop.folder("scattering", fit, [(t.state, t.request, t.skip_xy) for t in tiles])
-    calibration = Task(partial(_optics, name, tiles, fit), folder / "optics")
-    if not calibration.done:
-        [optics] = workshop.run(f"Calibrating {name}", [calibration])
-        focus, rayleigh = (
-            format_length(round(1e3 * mm) * 1e3) for mm in (optics.focus_mm[0], optics.rayleigh_mm)
-        )
-        workshop.say(f"{name}: focus at a depth of {focus}, Rayleigh range {rayleigh}")
-    optics = calibration()
-    paths = [folder / f"{index}.npy" for index in range(len(tiles))]
+    optics = _calibrated(name, tiles, fit, workshop)
+    by_section: dict[int, list[str]] = {}
+    for placement, tile in zip(placements, tiles, strict=True):
+        by_section.setdefault(placement.section, []).append(tile.stamp)
+    folders = {k: workshop.folder("scattering", fit, optics, v) for k, v in by_section.items()}
+    paths = [folders[p.section] / f"{t.stamp}.npy" for p, t in zip(placements, tiles, strict=True)]
     shapes = workshop.run(
         f"Fitting {name}",
         (
@@ -77,6 +77,17 @@ def fit_layer(
     sections = _stitched(name, layer.fit, list(zip(placements, shapes, paths, strict=True)))
     size = fit.pixel_size[0] * n, fit.pixel_size[1] * n
     return [Series(name=name, sections=sections, pixel_size_nm=size, spacing_nm=spacing)]
+
+
+def _calibrated(name: str, tiles: Sequence[_Tile], fit: Fit, workshop: Workshop) -> Optics:
+    task = Task(
+        partial(_optics, name, tiles, fit), workshop.folder("optics", fit, tiles) / "record"
+    )
+    if not task.done:
+        [optics] = workshop.run(f"Calibrating {name}", [task])
+        focus, rayleigh = 1e3 * optics.focus_mm[0], 1e3 * optics.rayleigh_mm
+        workshop.say(f"{name}: focus {focus:.0f} um deep, Rayleigh range {rayleigh:.0f} um")
+    return task()
 
 
 def _stitched(

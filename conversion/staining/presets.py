@@ -31,7 +31,7 @@ class Preset:
     smoothness: float
 
     def for_parts(self, parts: Collection[Part]) -> "Preset":
-        """With no pixel loss to steady it, the contest with the discriminator needs a lower rate."""
+        """With no pixel loss to steady it, the adversarial contest needs a lower rate."""
         if "pseudo" in parts or "registration" in parts:
             return self
         return replace(self, rate=min(self.rate, 1e-3), betas=(0.5, self.betas[1]))

@@ -56,11 +56,12 @@ def test_tiles_land_at_their_positions(folder, workshop):
 
 def test_tiles_of_unlike_brightness_fade_into_each_other_and_share_their_fit(folder, workshop):
     layer(folder, workshop)
+    cached = set(workshop.used)
     series = layer(folder, workshop, more=OPTICS + 'coefficient = "backscattering"')
     profile = series.first.read()[..., 0].mean(axis=0)
     assert profile[26:29].mean() / profile[:15].mean() == pytest.approx(2, rel=0.05)
     assert np.abs(np.diff(profile[:29])).max() < 0.3 * profile[:15].mean()
-    assert len(workshop.used) == 1
+    assert workshop.used == cached
 
 
 def test_positions_may_be_lengths_in_a_european_table(folder, workshop):
@@ -80,6 +81,14 @@ def test_positions_may_be_lengths_in_a_european_table(folder, workshop):
 def test_a_table_that_does_not_fit_the_files_is_refused(folder, workshop, table, message):
     with pytest.raises(InputError, match=message):
         layer(folder, workshop, table)
+
+
+def test_a_changed_tile_leaves_other_sections_as_they_were(folder, workshop):
+    table = "file,section,x,y\na,1,0,0\nb,2,0,0\n"
+    before = layer(folder, workshop, table).sections
+    tifffile.imwrite(path := folder / "oct" / "b.tif", tifffile.imread(path)[:, ::-1])
+    after = layer(folder, workshop, table).sections
+    assert [before[n].stamp == after[n].stamp for n in (1, 2)] == [True, False]
 
 
 def test_a_ready_made_map_is_not_taken_for_a_volume(folder, workshop):
