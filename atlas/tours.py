@@ -1,4 +1,4 @@
-"""Tours: views in order, with text and questions. One form serves files, atlases and the database."""
+"""Tours: views in order, with text and questions. Files, atlases and the database hold one form."""
 
 import json
 import re

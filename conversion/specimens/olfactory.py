@@ -17,7 +17,12 @@ from atlaspress.conversion.specimens.mounting import Mounting
 from atlaspress.conversion.specimens.noise import Plane
 from atlaspress.conversion.specimens.olfactory_anatomy import Anatomy
 from atlaspress.conversion.specimens.olfactory_plan import DEPTH, PIXEL_UM, SHAPE_YX
-from atlaspress.conversion.specimens.olfactory_recipe import CHANNELS, STRUCTURES, write_recipe
+from atlaspress.conversion.specimens.olfactory_recipe import (
+    CHANNELS,
+    MASK_VALUE,
+    STRUCTURES,
+    write_recipe,
+)
 from atlaspress.conversion.specimens.olfactory_stains import scan, stain
 
 Masks = dict[str, NDArray[np.bool_]]
@@ -136,7 +141,7 @@ def _check_free(folder: Path) -> None:
 def _write_slide(folder: Path, stem: str, slide: Slide, pixel_um: float) -> None:
     channels = zip(CHANNELS, slide.pixels, strict=True)
     images = {f"scans/{name}": pixels for name, pixels in channels}
-    images |= {f"masks/{name}": mask * np.uint8(255) for name, mask in slide.masks.items()}
+    images |= {f"masks/{name}": mask * np.uint8(MASK_VALUE) for name, mask in slide.masks.items()}
     for name, pixels in images.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         tifffile.imwrite(

@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from atlaspress.atlas.files import write_bytes
+from atlaspress.conversion.specimens.olfactory_tour import olfactory_tour
+
+MASK_VALUE = 255
 
 
 class Legend(NamedTuple):
@@ -46,7 +49,7 @@ nasal cavities, and send their axons through the cribriform plate to the olfacto
 The stains and structures follow Low et al. (2024); the proportions are for show."""
 # Where the columns, the rows and the section numbers lead.
 orientation = "left, ventral, posterior"
-
+{tours}
 [sections]
 pixel_size = "{pixel_um:g} um"
 spacing = "{spacing_um:g} um"  # between consecutive numbers; missing sections keep their place
@@ -54,6 +57,11 @@ register = "elastic"  # try "none" to see the sections as they were mounted
 
 # One image layer for each fluorescence channel.
 '''
+
+_TOURS = """\
+# Tours are made in the browser, under Tours, once you have signed in as the author.
+tours = ["smell.tour.json"]
+"""
 
 _IMAGE = """\
 [images.{layer}]
@@ -82,16 +90,22 @@ model = "models/olfactory.onnx"
 def write_recipe(
     folder: Path, seed: int, pixel_um: float, spacing_um: float, model: Path | None
 ) -> Path:
-    """Write `atlas.toml`, with labels from a copy of `model`, or else from any masks there."""
-    text = _HEAD.format(seed=seed, pixel_um=pixel_um, spacing_um=spacing_um)
+    """Write `atlas.toml` and its tour, with labels from a copy of `model`, or from any masks."""
+    labelled = model is not None or (folder / "masks").is_dir()
+    tours = _TOURS if labelled else ""
+    text = _HEAD.format(seed=seed, pixel_um=pixel_um, spacing_um=spacing_um, tours=tours)
     text += _tables(_IMAGE, CHANNELS)
     if model is not None:
         (folder / "models").mkdir(parents=True, exist_ok=True)
         shutil.copyfile(model, folder / "models" / "olfactory.onnx")
         text += _SEGMENTED.format(channels=", ".join(f'"{name}"' for name in CHANNELS))
-    elif (folder / "masks").is_dir():
+    elif labelled:
         text += "\n# One folder of masks for each structure. They may overlap.\n"
         text += _tables(_MASK, STRUCTURES)
+    if labelled:
+        prefix, number = ("anatomy/", 1) if model else ("", MASK_VALUE)
+        structures = {key: (prefix + key, number, one.name) for key, one in STRUCTURES.items()}
+        write_bytes(folder / "smell.tour.json", olfactory_tour(structures).to_file())
     write_bytes(folder / "atlas.toml", text.encode())
     return folder / "atlas.toml"
 

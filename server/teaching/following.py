@@ -115,7 +115,7 @@ class FollowHandler:
         return room
 
     def _hear(self, room: _Room, student: str, *, following: bool) -> None:
-        """Note a student, and now and then tell the database of all who were heard, in one write."""
+        """Note a student. Now and then, tell the database of all who were heard, in one write."""
         now = time.monotonic()
         with self._hearing:
             if len(room.heard) < MOST_STUDENTS:

@@ -30,9 +30,15 @@ def on_show(shelved: Shelved) -> bool:
     return shelved.published and bool(shelved.tour.steps)
 
 
-def present(tour: Tour, atlas: AtlasFolder, *, solved: bool = False) -> dict[str, Any]:
+def present(
+    tour: Tour, atlas: AtlasFolder, address: Address | None, *, solved: bool = False
+) -> dict[str, Any]:
     """A tour for the player. It is `solved` where no server will be there to judge answers."""
-    steps = [present_step(step, atlas, solved=solved) for step in tour.steps]
+    steps = [
+        present_step(step, atlas, solved=solved)
+        | {"link": address and step_link(address, atlas, tour, step)}
+        for step in tour.steps
+    ]
     return {"id": tour.id, "title": tour.title, "steps": steps}
 
 
@@ -73,7 +79,7 @@ def site_tours(
     shown = [one for one in Shelf(atlas, database).all() if on_show(one)]
     files = {f"{folder}/index.json": json.dumps({"tours": list(map(summarise, shown))}).encode()}
     for tour in (one.tour for one in shown):
-        solved = present(tour, atlas, solved=True)
+        solved = present(tour, atlas, address, solved=True)
         files[f"{folder}/{tour.id}/tour.json"] = json.dumps(solved).encode()
         if address:
             for step in tour.steps:

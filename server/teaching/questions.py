@@ -93,8 +93,8 @@ class Quiz:
             shown = self._section_through(shown, mark)
         elif mark is None:
             ref = {"layer": self.layer.name, "id": self.target.id}
-            lit = _extras(view).get("spotlight") and "position" in view
-            shown[EXTRAS] |= {"selected": ref, "spotlight": True} if lit else {"feature": ref}
+            in_view = view.get("layout") == "3d" or _extras(view).get("spotlight")
+            shown[EXTRAS] |= {"selected": ref, "spotlight": True} if in_view else {"feature": ref}
         point = None if mark is None else (mark / self._unit_nm).tolist()
         return shown, {"kind": "name", "choices": self._choices(mark), "mark": point}
 

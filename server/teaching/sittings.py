@@ -75,7 +75,7 @@ class Sitting:
     def record(
         self, student: str, question: str, heading: str, verdict: Verdict, *, replace: bool
     ) -> None:
-        """Keep an answer durably. Unless it is to `replace` one, a student's first answer stands."""
+        """Keep an answer durably. Without `replace`, a student's first answer stands."""
         answer = vars(verdict) | {"heading": heading, "answered": time.time()}
         row = {"sitting": self._key, "question": question, "student": student}
         self._write(answers, row | answer, answer if replace else {})

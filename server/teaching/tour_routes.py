@@ -91,7 +91,7 @@ def read(atlas_id: str, name: str) -> ResponseReturnValue:
     shelf, shelved = open_tour(atlas_id, name)
     kept = _presented.get((atlas_id, name))
     if not kept or kept[0] is not shelf.atlas or kept[1] != shelved.tour:
-        kept = shelf.atlas, shelved.tour, present(shelved.tour, shelf.atlas)
+        kept = shelf.atlas, shelved.tour, present(shelved.tour, shelf.atlas, current().address)
         _presented[atlas_id, name] = kept
     return kept[2]
 
@@ -126,14 +126,15 @@ def save(atlas_id: str, name: str) -> ResponseReturnValue:
     changed = replace(old, tour=tour, published=body.get("published") is True)
     if changed == old:  # a repeat, from a browser that missed the first reply
         return {"revision": old.revision}
-    if body.get("revision") == old.revision and (saved := shelf.save(changed)):
-        return {"revision": saved.revision}
-    abort(409, "This tour has been changed in another window.")
+    saved = shelf.save(changed) if body.get("revision") == old.revision else None
+    if not saved:
+        abort(409, "This tour has been changed in another window.")
+    return {"revision": saved.revision}
 
 
 @blueprint.delete("/<name>/draft")
 def delete(atlas_id: str, name: str) -> ResponseReturnValue:
-    """Deletes a tour and its results. One that the recipe names goes back to that, and keeps them."""
+    """Deletes a tour and its results. A recipe's tour only goes back to how it was built."""
     require_author()
     shelf, shelved = open_tour(atlas_id, name)
     shelf.delete(name)
