@@ -1,7 +1,7 @@
 """How the layers fit together: which lie on the sections, and which in a world of their own."""
 
 import itertools
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,12 +16,20 @@ from atlaspress.conversion.series.numbering import planes_by_number
 from atlaspress.conversion.series.settings import GeometrySettings
 
 
+class MisfitError(InputError):
+    """A stack that was not sampled as the other layers were."""
+
+    def __init__(self, message: str, layer: str = "") -> None:
+        super().__init__(message)
+        self.layer = layer
+
+
 def fit_together(layers: Sequence[Contents], defaults: GeometrySettings) -> dict[str, Series]:
     """Each layer with its size and place. Labels follow images, and stacks follow what has more."""
     fitted: dict[str, Series] = {}
-    counted = {contents.name for contents in layers if not contents.numbered}
+    named = {contents.name: contents for contents in layers}
     for contents in sorted(layers, key=lambda c: (c.labels, not c.numbered, not _has_world(c))):
-        fitted[contents.name] = _fit(contents, list(fitted.values()), defaults, counted)
+        fitted[contents.name] = _fit(contents, list(fitted.values()), defaults, named)
     return {contents.name: fitted[contents.name] for contents in layers}
 
 
@@ -30,9 +38,12 @@ def _has_world(contents: Contents) -> bool:
 
 
 def _fit(
-    contents: Contents, earlier: Sequence[Series], defaults: GeometrySettings, counted: Set[str]
+    contents: Contents,
+    earlier: Sequence[Series],
+    defaults: GeometrySettings,
+    layers: Mapping[str, Contents],
 ) -> Series:
-    """One layer among `earlier` ones, of which those named in `counted` are stacks."""
+    """One layer among `earlier` ones; `layers` holds them all."""
     series = Series(
         name=contents.name,
         sections=contents.sections,
@@ -53,14 +64,26 @@ def _fit(
         if not cut or (hosts[0].labels and not _renumbered(series, hosts[0])):
             return _as_volume(series, contents, defaults, twin, volumes)
     if hosts and not (twin and not contents.numbered and not _renumbered(series, hosts[0])):
-        return _on_sections(series, contents, defaults, hosts, counted)
+        return _on_sections(series, contents, defaults, hosts, layers)
     sized = contents.settings.pixel_size or contents.stack.pixel_size or defaults.pixel_size
     if twin and twin.voxel_to_world_nm is not None and (contents.labels or not sized):
         return _placed(series, twin.voxel_to_world_nm, twin.oriented)
     if contents.labels and (images := [volume for volume in volumes if not volume.labels]):
         raise _misfit(contents, series, images[0])
-    size, spacing = sizes.section_sizes(contents, defaults)
+    size, spacing = sizes.section_sizes(contents, defaults, _lender(series, layers))
     return replace(series, pixel_size_nm=size, spacing_nm=spacing)
+
+
+def _lender(series: Series, layers: Mapping[str, Contents]) -> Contents | None:
+    """A volume of labels on these sections, which may state the sizes that they do not."""
+    for other in layers.values():
+        planes = other.stack.planes
+        same = other.labels and not other.numbered and planes[0].shape[:2] == series.shape
+        if same and planes_by_number(planes, list(series.sections)):
+            # A voxel of exactly 1 is what programs write when they know no better.
+            stated = (*(other.stack.stated_pixel_size or ()), other.stack.stated_spacing)
+            return other if set(stated) != {1.0} else None
+    return None
 
 
 def _placed(series: Series, affine: Floats, oriented: bool) -> Series:
@@ -119,7 +142,7 @@ def _on_sections(
     contents: Contents,
     defaults: GeometrySettings,
     hosts: Sequence[Series],
-    counted: Set[str],
+    layers: Mapping[str, Contents],
 ) -> Series:
     first, layer = hosts[0], contents.settings
     if not contents.numbered or len(series.sections) == len(first.sections) == 1:
@@ -127,7 +150,7 @@ def _on_sections(
         if sections is None:
             return _beside_sections(series, contents, defaults, first)
         series = replace(series, sections=sections)
-    elif first.name in counted and (planes := _renumbered(series, first)):
+    elif not layers[first.name].numbered and (planes := _renumbered(series, first)):
         series = replace(series, sections=planes)  # a file for each plane, counted from anywhere
     if layer.spacing and not np.isclose(layer.spacing, first.spacing_nm, rtol=sizes.TOLERANCE):
         raise InputError(
@@ -153,14 +176,15 @@ def _beside_sections(
     return _placed(series, index_to_layer((*size, spacing)), oriented=False)
 
 
-def _misfit(contents: Contents, series: Series, other: Series) -> InputError:
+def _misfit(contents: Contents, series: Series, other: Series) -> MisfitError:
     def extent(of: Series) -> str:
         return f"{len(of.sections)} planes of {of.shape[1]} × {of.shape[0]} pixels"
 
-    return InputError(
+    return MisfitError(
         f"{contents.path} has {extent(series)}, which do not fit the {extent(other)} of "
         f"'{other.name}'. Check that they belong together; if it was sampled otherwise, give "
-        f"'{series.name}' its own `pixel_size` and `spacing` in the recipe."
+        f"'{series.name}' its own `pixel_size` and `spacing` in the recipe.",
+        series.name,
     )
 
 

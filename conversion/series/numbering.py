@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.spreadsheets import Sheet, read_sheet
+from atlaspress.atlas.spreadsheets import Row, Sheet, find_sheet, read_sheet
 from atlaspress.atlas.units import format_length, parse_unit
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.files import stem_of
 
-ORDER_COLUMNS = {"file": ("file name", "image", "path", "sample id", "name")}
+_FILE_COLUMN = {"file": ("file name", "image", "path", "sample id", "name")}
 _PLACE_COLUMNS = {
     "section": ("section number", "slice", "number", "order"),
     "position": ("z", "z position", "depth"),
@@ -45,7 +45,7 @@ def number_files(paths: Sequence[Path], after: str | None = None) -> dict[int, P
 
 def order_files(paths: Sequence[Path], table: Path, spacing_nm: float | None) -> Order:
     """The files as a table orders them. A row without a file keeps its section's place."""
-    sheet = read_sheet(table, ORDER_COLUMNS, _PLACE_COLUMNS)
+    sheet = read_sheet(table, _FILE_COLUMN, _PLACE_COLUMNS)
     if not sheet.rows:
         raise InputError(f"{table} lists no files. Add a row for each section.")
     numbers, implied = list(range(1, len(sheet.rows) + 1)), None
@@ -53,7 +53,7 @@ def order_files(paths: Sequence[Path], table: Path, spacing_nm: float | None) ->
         numbers = [sheet.integer(row, "section") for row in sheet.rows]
     if "position" in sheet.columns:
         numbers, implied = _on_grid(sheet, numbers, spacing_nm)
-    names = [Path(sheet.text(row, "file").replace("\\", "/")) for row in sheet.rows]
+    names = [_file(sheet, row) for row in sheet.rows]
     listed: dict[str, int] = {}
     for row, name, number in zip(sheet.rows, names, numbers, strict=True):
         if name.name and listed.setdefault(_key(name), number) != number:
@@ -66,6 +66,16 @@ def order_files(paths: Sequence[Path], table: Path, spacing_nm: float | None) ->
     return Order(_distinct([listed[_key(path)] for path in paths], paths), implied)
 
 
+def find_order_sheet(table: Path) -> Sheet | None:
+    """A table as a list of files, if it has a column for them."""
+    return find_sheet(table, _FILE_COLUMN, _PLACE_COLUMNS)
+
+
+def lists_any(sheet: Sheet, paths: Sequence[Path]) -> bool:
+    """Whether such a list names one of these files."""
+    return not {_key(_file(sheet, row)) for row in sheet.rows}.isdisjoint(map(_key, paths))
+
+
 def planes_by_number(
     planes: Sequence[Section], numbers: Sequence[int]
 ) -> dict[int, Section] | None:
@@ -74,6 +84,10 @@ def planes_by_number(
         if len(wanted) == len(planes):
             return dict(zip(wanted, planes, strict=True))
     return None
+
+
+def _file(sheet: Sheet, row: Row) -> Path:
+    return Path(sheet.text(row, "file").replace("\\", "/"))
 
 
 def _key(path: Path) -> str:

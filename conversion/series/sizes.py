@@ -48,14 +48,16 @@ def stated_spacing(contents: Contents, defaults: GeometrySettings) -> float | No
 
 
 def section_sizes(
-    contents: Contents, defaults: GeometrySettings
+    contents: Contents, defaults: GeometrySettings, lender: Contents | None
 ) -> tuple[tuple[float, float], float]:
     """The pixel size and spacing of the layer that the others on the sections follow."""
     layer = contents.settings
     size = layer.pixel_size or defaults.pixel_size or stated_pixel_size(contents, defaults)
+    size = size or (stated_pixel_size(lender, defaults) if lender else None)
     if size is None:
         raise unstated_pixel_size(contents)
     spacing = layer.spacing or defaults.spacing or stated_spacing(contents, defaults)
+    spacing = spacing or (stated_spacing(lender, defaults) if lender else None)
     if spacing is None and len(contents.sections) > 1:
         problem = f"Nothing says how far apart the sections of {contents.path} are."
         raise UnstatedError(problem, "spacing", "20 um", contents.name)

@@ -1,0 +1,78 @@
+"""Sorting a folder's files into series by their names, and the pattern that selects each."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from pathlib import Path
+
+from atlaspress.conversion.series.files import list_files, stem_of
+
+CHANNEL = re.compile(r"(?<![a-z])(ch\d(?=\d{4})|(?:ch|chan|channel)[ _-]?\d{1,2}(?!\d))", re.I)
+_SHORT_CHANNEL = re.compile(r"(?<![a-z])([cw]\d{1,2}(?!\d))", re.I)
+
+
+def grouped(files: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
+    """The files that share a key, in the order in which they came."""
+    groups: dict[Hashable, list[Path]] = {}
+    for file in files:
+        groups.setdefault(key(file), []).append(file)
+    return list(groups.values())
+
+
+def skeleton(path: Path) -> str:
+    """What a name has in common with the others of its series."""
+    return re.sub(r"\d+", "#", stem_of(path).casefold())
+
+
+def channel_of(path: Path) -> str:
+    """The part of a name that tells its channel, such as "ch1"; empty if there is none."""
+    stem = stem_of(path)
+    # In c001.tif the only number counts sections, but in C1-s001.tif it is a channel.
+    short = _SHORT_CHANNEL.search(stem) if len(re.findall(r"\d+", stem)) > 1 else None
+    match = CHANNEL.search(stem) or short or re.match(r"(C\d)-", stem)
+    return match[1].lower() if match else ""
+
+
+def source_for(files: Sequence[Path], root: Path, wanted: Callable[[Path], bool]) -> Path | None:
+    """The plainest `source` under `root` that means just these files, if there is one."""
+    if len(files) == 1:
+        return files[0]
+    names = [file.relative_to(root).as_posix() for file in files]
+    options = (root / pattern for pattern in _patterns(names))
+    return next((o for o in options if set(list_files(o, wanted)) == set(files)), None)
+
+
+def distinguishing_words(names: Sequence[str]) -> list[str]:
+    """Each name without the words that all of them have, or whole if none would be left."""
+    words = [re.findall(r"[^\W_]+", name) for name in names]
+    shared = set.intersection(*(set(each) for each in words)) if len(names) > 1 else set()
+    return ["-".join([w for w in each if w not in shared] or each) for each in words]
+
+
+def _patterns(names: Sequence[str]) -> Iterable[str]:
+    yield ""
+    tokens = [re.findall(r"(?<=ch)\d(?=\d{4})|\d+|\.[^\d.]+$|[^\d.]+|\.", name) for name in names]
+    if len({len(each) for each in tokens}) == 1:
+        columns = [set(column) for column in zip(*tokens, strict=True)]
+        for wildcard in (lambda _: "*", lambda _: "[0-9]*", lambda _: "*[0-9]", _digits):
+            parts = [_literal_or(column, wildcard) for column in columns]
+            yield re.sub(r"\*+", "*", "".join(parts))
+    start, end = os.path.commonprefix(names), os.path.commonprefix([n[::-1] for n in names])[::-1]
+    middle = "*/*" if "/" in names[0][len(start) : len(names[0]) - len(end)] else "*"
+    yield glob.escape(start) + middle + glob.escape(end)
+    yield f"{glob.escape(start)}*[0-9]*{glob.escape(end)}"
+    if channel := channel_of(Path(names[0])):
+        yield f"*{channel}*"
+
+
+def _literal_or(column: set[str], wildcard: Callable[[set[str]], str]) -> str:
+    first = min(column)
+    if len({text.casefold() for text in column}) == 1:
+        return glob.escape(first)
+    return wildcard(column) if first.isdecimal() else ".*" if first.startswith(".") else "*"
+
+
+def _digits(column: set[str]) -> str:
+    lengths = {len(digits) for digits in column}
+    return "[0-9]" * min(lengths) + "*" * (len(lengths) > 1)
