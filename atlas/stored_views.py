@@ -55,8 +55,9 @@ def restore_view(stored: StoredView, atlas: AtlasFolder) -> State:
     reference = reference_layer(atlas.manifest)
     layer = next((one for one in atlas.manifest.layers if one.name == stored["layer"]), reference)
     placed = place_anchors(atlas, layer, stored["anchors"])
-    placed /= _unit_nm(state, reference.voxel_size_nm)
-    for (holder, key), point in zip(_points(state), placed, strict=True):
+    unit_nm = _unit_nm(state, reference.voxel_size_nm)
+    assert unit_nm is not None  # or nothing would have been anchored
+    for (holder, key), point in zip(_points(state), placed / unit_nm, strict=True):
         if np.isfinite(point).all():
             holder[key] = point.round(4).tolist()
     return state
@@ -67,7 +68,8 @@ def position_nm(state: State, atlas: AtlasFolder) -> Floats | None:
     unit_nm = _unit_nm(state, reference_layer(atlas.manifest).voxel_size_nm)
     if unit_nm is None or not _is_point(state.get("position")):
         return None
-    return np.array(state["position"], float) * unit_nm
+    position: Floats = np.array(state["position"], float) * unit_nm
+    return position
 
 
 def clean_view(state: object, atlas_id: str) -> State:

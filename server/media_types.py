@@ -18,7 +18,7 @@ _BY_SUFFIX = {
     "wasm": "application/wasm",
     "webp": "image/webp",
 }
-_IN_PART = re.compile(r"(.+/[0-9a-f]{12})/(.+)")
+_IN_PART = re.compile(r"(?!layers/[^/]+/info$)(.+/[0-9a-f]{12})/(.+)")  # not a layer named so
 
 
 def media_type(path: str) -> str:
@@ -34,4 +34,5 @@ def split_part(path: str) -> tuple[str, str] | None:
 
 def never_changes(path: str) -> bool:
     """Whether a path of a site or an atlas names its content, as data and assets do."""
-    return path.startswith("assets/") or split_part(path) is not None
+    in_atlas = re.sub("^data/[^/]+/", "", path)
+    return path.startswith("assets/") or split_part(in_atlas) is not None

@@ -20,10 +20,12 @@ from granian.constants import Interfaces
 from granian.log import LogLevels
 
 _THREADS = 16  # twice limits.MOST_DOWNLOADS
+_DESCRIPTORS = 10_240  # the most that macOS grants
 
 
 def main() -> None:
     settings = json.loads(sys.stdin.readline())
+    _allow_connections()
     server = Granian(
         "atlaspress",
         address=settings["host"],
@@ -40,6 +42,17 @@ def main() -> None:
     )
     threading.Thread(target=_stop_when_input_closes, args=(server,), daemon=True).start()
     server.serve(target_loader=partial(_load, settings["application"]), wrap_loader=False)
+
+
+def _allow_connections() -> None:
+    """300 browsers open six connections each, and macOS allows a process 256 by default."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _DESCRIPTORS:
+            wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _stop_when_input_closes(server: Any) -> None:

@@ -105,5 +105,6 @@ def print_warning(address: Address) -> str | None:
 def _check_count(count: int) -> None:
     if count > MOST_CARDS:
         raise InputError(
-            f"A sheet holds {MOST_CARDS} codes, and this has {count}. Choose fewer on the author page."
+            f"A sheet holds {MOST_CARDS} codes, and this has {count}. "
+            "Choose fewer on the author page."
         )

@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from isal import igzip
+from isal import isal_zlib
 
 from atlaspress.atlas.precomputed import Level
 from atlaspress.atlas.shards import Sharding, chunk_key, entries, locate
@@ -91,7 +91,11 @@ def unsharded_info(info: dict[str, Any]) -> dict[str, Any]:
 
 def read_plain(root: Path, piece: Piece) -> bytes:
     data = open_file(root, piece.file).read(piece.offset, piece.size)
-    return igzip.decompress(data) if piece.gzipped else data
+    return gunzip(data) if piece.gzipped else data
+
+
+def gunzip(data: bytes) -> bytes:
+    return isal_zlib.decompress(data, wbits=16 + isal_zlib.MAX_WBITS)
 
 
 def _volume_chunk(root: Path, part: str, info: dict[str, Any], name: str) -> Piece:

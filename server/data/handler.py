@@ -17,17 +17,20 @@ from atlaspress.server.data.resources import MOST_BUFFERED, Headers, Resource, a
 from atlaspress.server.media_types import FOR_EVER, media_type, split_part
 
 PREFIX = "/data/"
-_ANY_ORIGIN = [("access-control-allow-origin", "*"), ("access-control-expose-headers", "*")]
+_ANY_ORIGIN = [
+    ("access-control-allow-origin", "*"),
+    ("access-control-expose-headers", "Content-Range, Content-Length, ETag"),
+]
 _METHODS = "GET, HEAD, OPTIONS"
 _PREFLIGHT = [
     ("allow", _METHODS),
     ("access-control-allow-origin", "*"),
     ("access-control-allow-methods", _METHODS),
-    ("access-control-allow-headers", "range, if-range, if-none-match"),
+    ("access-control-allow-headers", "Range, If-Range, If-None-Match"),
     ("access-control-max-age", "86400"),
 ]
 _NEVER_STORE = ("cache-control", "no-store")
-_MOST_OPEN = 96  # macOS allows a process 256 descriptors, sockets included
+_MOST_OPEN = 256
 _OPEN_S = 2.0  # an open file keeps its disk space, and on Windows cannot be deleted
 
 
@@ -36,6 +39,7 @@ class DataHandler:
         self._catalogue, self._access = catalogue, access
         self._files: dict[tuple[Path, str], OpenFile] = {}
         self._ready: dict[str, tuple[Build, Resource]] = {}  # files of parts, by request path
+        self._closing = threading.Lock()  # held while a timer runs
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         method, address = environ["REQUEST_METHOD"], environ["PATH_INFO"]
@@ -89,6 +93,7 @@ class DataHandler:
         resource = Resource(file.read, size, etag, _describe(kind, etag, headers))
         if split_part(path):
             self._ready[environ["PATH_INFO"]] = build, resource
+            self._close_soon()
         return resource
 
     def _piece(
@@ -107,17 +112,21 @@ class DataHandler:
             return file
         file = open_file(root, path)
         if split_part(path):
-            if not self._files:
-                timer = threading.Timer(_OPEN_S, self._close_all)
-                timer.daemon = True
-                timer.start()
-            elif len(self._files) >= _MOST_OPEN:
-                self._close_all()
+            if len(self._files) >= _MOST_OPEN:
+                self._files, self._ready = {}, {}
             self._files[root, path] = file
+            self._close_soon()
         return file
 
-    def _close_all(self) -> None:
-        self._files, self._ready = {}, {}
+    def _close_soon(self) -> None:
+        def close() -> None:
+            self._closing.release()
+            self._files, self._ready = {}, {}
+
+        if self._closing.acquire(blocking=False):
+            timer = threading.Timer(_OPEN_S, close)
+            timer.daemon = True
+            timer.start()
 
 
 def _caching(build: Build, immutable: bool) -> tuple[str, str]:
@@ -143,7 +152,7 @@ def _in_memory(
         headers.append(("content-encoding", "gzip"))
         body = data if gzipped else igzip.compress(data, mtime=0)
     else:
-        body = igzip.decompress(data) if gzipped else data
+        body = chunks.gunzip(data) if gzipped else data
     etag = f'"{xxhash.xxh3_64_hexdigest(body)}"'
     return Resource(
         lambda at, n: body[at : at + n], len(body), etag, _describe(kind, etag, headers)

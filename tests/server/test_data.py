@@ -107,7 +107,7 @@ def test_head_states_the_length_and_sends_no_body(server, shard):
 def test_another_origin_may_read_ranges_and_may_not_write(server, shard):
     preflight = ask(server, shard[0], "OPTIONS", Origin="http://other.example")
     assert preflight.status == 204
-    assert "range" in preflight.headers["Access-Control-Allow-Headers"]
+    assert "Range" in preflight.headers["Access-Control-Allow-Headers"]
     for path in (shard[0], f"{DATA}no-such-file"):
         assert ask(server, path).headers["Access-Control-Allow-Origin"] == "*"
     assert ask(server, shard[0], "PUT").status == 405
