@@ -97,7 +97,7 @@ def _look_up(train: Path, test: Path, out: Path, smooth: bool) -> None:
         prepared = prepare_map(open_image(path), data.preparation)
         levels = prepared.levels(prepared.box)
         colours = data.colours[smoothed(levels) if smooth else levels]
-        colours[~prepared.tissue(prepared.box)] = 255
+        colours[~prepared.tissue(prepared.box, tight=True)] = 255
         _save(out / path.name, np.rint(colours * data.white / 255).astype(np.uint8))
 
 

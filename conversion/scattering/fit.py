@@ -17,6 +17,8 @@ from atlaspress.atlas.geometry import Array
 MOST_SCATTERING = 30.0  # per millimetre, as in the paper's fit
 _CHUNK_VALUES = 65_536  # so that every intermediate stays in the processor's cache
 _ITERATIONS = 2
+# The least and the most of a line's height and of its slope.
+_BOUNDS = np.array([[[-15], [-2 * MOST_SCATTERING]], [[15], [0]]], np.float32)
 
 
 class Floor(NamedTuple):
@@ -74,5 +76,5 @@ def _fit_chunk(amplitudes: Array, depth: Array, confocal: Array, floor: Floor) -
         a, b, c = moments @ np.square(weight)
         step = np.stack([c * pull[0] - b * pull[1], a * pull[1] - b * pull[0]])
         line += 2 * step / (a * c - b * b + 1e-12)
-        line = np.clip(line, np.float32([[-15], [-2 * MOST_SCATTERING]]), np.float32([[15], [0]]))
+        line = np.clip(line, _BOUNDS[0], _BOUNDS[1])
     return np.stack([np.abs(line[1]) / 2, np.exp(line[0] - line[1] * middle) * scale**2])

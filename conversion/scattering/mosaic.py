@@ -34,4 +34,4 @@ class Mosaic(Section):
 def _fade(size: int) -> Array:
     """Each pixel's distance from the nearer edge, so that no tile ends with any weight."""
     centres = np.arange(size, dtype=np.float32) + 0.5
-    return np.minimum(centres, size - centres)
+    return np.asarray(np.minimum(centres, size - centres))

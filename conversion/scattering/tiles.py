@@ -128,7 +128,7 @@ def _places(scan: Scan) -> tuple[Array, Array]:
 
 
 def _amplitude(page: Array, fit: Fit, origin: str) -> Array:
-    values = page.astype(np.float32)
+    values: Array = page.astype(np.float32)
     if page.dtype.kind == "f":
         np.nan_to_num(values, copy=False, nan=0, posinf=0, neginf=-_MOST_DECIBELS)
     if fit.values == "decibels":
@@ -138,7 +138,7 @@ def _amplitude(page: Array, fit: Fit, origin: str) -> Array:
                 f"{origin} would reach {values.max():g} dB, which no OCT does. "
                 "Check 'values' and 'decibels_per_count'."
             )
-        return np.exp(values * np.float32(math.log(10) / 20))
+        return np.asarray(np.exp(values * np.float32(math.log(10) / 20)))
     if values.mean() < 0:
         raise InputError(f"{origin} is mostly negative, unlike an {fit.values}. Check 'values'.")
     return np.sqrt(np.maximum(values, 0)) if fit.values == "intensity" else values

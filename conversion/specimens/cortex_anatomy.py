@@ -56,13 +56,13 @@ class Cortex:
 
         depth = self._depth(z)
         # Cortex is thick at the crowns and thin at the bottom of the sulci.
-        layer = (0.6 * depth + 0.4 * np.minimum(blurred(depth, 7), 2 * depth)) / _THICKNESS
+        layer: Array = (0.6 * depth + 0.4 * np.minimum(blurred(depth, 7), 2 * depth)) / _THICKNESS
         layer *= 1 + 0.05 * noise(1, 40, 60)
         white = ramp(layer, 0.92, 1.04)
-        inwards = np.dstack(np.gradient(blurred(depth, 2.5))[::-1])
+        inwards = np.dstack(tuple(np.gradient(blurred(depth, 2.5)))[::-1])
         inwards /= np.linalg.norm(inwards, axis=2, keepdims=True) + 0.02
         radial = _streaks(noise(2, 1.4, 7), inwards)
-        bundles = _streaks(noise(3, 2.2, 12), inwards[..., ::-1] * np.float32([1, -1]))
+        bundles = _streaks(noise(3, 2.2, 12), inwards[..., ::-1] * np.array([1, -1], np.float32))
         myelin = np.interp(layer, _DEPTHS, _MYELIN).astype(np.float32)
         myelin += 0.06 * radial * ramp(layer, 0.2, 0.8) * (1 - white) + 0.05 * bundles * white
         myelin *= 1 + 0.04 * noise(4, 30, 40)
@@ -110,10 +110,12 @@ def _drawable(points: Floats) -> Array:
 
 def _streaks(noise: Plane, direction: Array) -> Plane:
     """Noise drawn out along a field of unit vectors, with its deviation kept."""
-    places = np.dstack(np.meshgrid(*(np.arange(n, dtype=np.float32) for n in SHAPE_YX[::-1])))
+    y, x = np.indices(SHAPE_YX, np.float32)
     for reach in (0.7, 1.5, 3.0):
         ahead, behind = (
-            cv2.remap(noise, *cv2.split(places + way * direction), cv2.INTER_LINEAR)
+            cv2.remap(
+                noise, x + way * direction[..., 0], y + way * direction[..., 1], cv2.INTER_LINEAR
+            )
             for way in (reach, -reach)
         )
         noise = np.asarray(ahead + behind, np.float32)

@@ -65,7 +65,7 @@ class Alignment:
     def agreement(self) -> float:
         """The median correlation of an input with its registered slide's density, in tissue."""
         found = []
-        for inputs, pseudo in zip(self.inputs.split(1), self.pseudo.split(1), strict=True):
+        for inputs, pseudo in zip(self.inputs[:, None], self.pseudo[:, None], strict=True):
             with torch.no_grad():
                 moved = warp(pseudo, self.network(inputs, pseudo))
             tissue = moved < moved.max() - 0.02

@@ -47,7 +47,15 @@ def triangle_threshold(counts: Floats) -> int:
 def tissue_outline(overview: Array, threshold: int) -> Array:
     """The mask of the tissue in an overview of levels, without dust and with its holes filled."""
     mask = (smoothed(overview) <= threshold).astype(np.uint8)
-    mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _DISC)
+    return _solid(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _DISC))
+
+
+def tightened(outline: Array, overview: Array, threshold: int) -> Array:
+    """An outline without the clearly empty rim and clefts that smoothing has added to it."""
+    return _solid((outline & (cv2.medianBlur(overview, 3) < (threshold + 256) / 2)).view(np.uint8))
+
+
+def _solid(mask: Array) -> Array:
     outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     pieces = [outline for outline in outlines if cv2.contourArea(outline) >= _SMALLEST_PIECE]
     filled: Array = cv2.drawContours(np.zeros_like(mask), pieces, -1, (1,), cv2.FILLED)

@@ -39,7 +39,7 @@ def draw_patches(
             pair.table[np.clip(grainy + 0.5, 0, 255).astype(np.uint8)][..., None],
             pair.slide.pixels[on_slide.slices].astype(np.float32) / 255,
         )
-        turns, way = rng.integers(4), rng.choice((-1, 1))
+        turns, way = int(rng.integers(4)), rng.choice((-1, 1))
         drawn.append([np.rot90(_filled(patch, side), turns)[::way] for patch in patches])
     return Patches(*(np.stack(patches) for patches in zip(*drawn, strict=True)))
 

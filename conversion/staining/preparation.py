@@ -20,6 +20,7 @@ from atlaspress.conversion.staining.levels import (
     histogram,
     overview_shrink,
     smoothed,
+    tightened,
     tissue_outline,
     triangle_threshold,
 )
@@ -50,15 +51,17 @@ class PreparedMap(Section):
 
     source: Section
     preparation: Preparation  # with nothing left to decide
-    outline: Array  # of the tissue, `shrink` times smaller: 255 inside, fading to 0
+    # Masks that are `shrink` times smaller, 255 inside and fading to 0:
+    outline: Array  # of the tissue with a margin, so that the network sees its whole edge
+    tight_outline: Array
     shrink: int
 
-    def tissue(self, box: Box) -> Array:
+    def tissue(self, box: Box, *, tight: bool = False) -> Array:
         """Which pixels of a box within the section are tissue."""
-        n = self.shrink
+        n, outline = self.shrink, self.tight_outline if tight else self.outline
         coarse = Box(box.top // n, box.left // n, -(-box.bottom // n), -(-box.right // n))
-        coarse = coarse.grown(1).clipped(Box(0, 0, *self.outline.shape))
-        fine = cv2.resize(self.outline[coarse.slices], None, fx=n, fy=n)
+        coarse = coarse.grown(1).clipped(Box(0, 0, *outline.shape))
+        fine = cv2.resize(outline[coarse.slices], None, fx=n, fy=n)
         return fine[box.within(Box(*(n * side for side in coarse))).slices] >= 128
 
     def levels(self, box: Box) -> Array:
@@ -84,7 +87,7 @@ class _Tissue(Section):
     prepared: PreparedMap
 
     def read_inside(self, box: Box) -> Array:
-        return self.prepared.tissue(box).view(np.uint8)[..., None]
+        return self.prepared.tissue(box, tight=True).view(np.uint8)[..., None]
 
 
 def prepare(section: Section, options: Mapping[str, JsonValue]) -> tuple[Section, Section]:
@@ -119,6 +122,7 @@ def prepare_map(section: Section, preparation: Preparation) -> PreparedMap:
     threshold = preparation.background
     if threshold is None:
         threshold = triangle_threshold(histogram(smoothed(levels)))
+    outline = tissue_outline(levels, threshold)
     prepared = PreparedMap(
         shape=(*section.shape[:2], 1),
         dtype=np.dtype(np.float32),
@@ -126,7 +130,8 @@ def prepare_map(section: Section, preparation: Preparation) -> PreparedMap:
         origin=section.origin,
         source=section,
         preparation=preparation,
-        outline=smoothed(tissue_outline(levels, threshold).view(np.uint8) * np.uint8(255)),
+        outline=smoothed(outline * np.uint8(255)),
+        tight_outline=smoothed(tightened(outline, levels, threshold) * np.uint8(255)),
         shrink=shrink,
     )
     if preparation.table is not None:

@@ -26,7 +26,7 @@ def likeness(stained: Array, truth: Array, tissue: Array) -> Likeness:
     from skimage.metrics import structural_similarity
 
     similar = [
-        structural_similarity(
+        structural_similarity(  # type: ignore[no-untyped-call]
             *(picture[..., channel].astype(np.float32) for picture in (stained, truth)),
             data_range=255,
             gaussian_weights=True,

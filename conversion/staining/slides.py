@@ -105,7 +105,7 @@ def glass_colour(pixels: Array) -> Floats | None:
     if counts.max() < _LEAST_GLASS * grey.size:
         return None
     glass = candidates & (np.abs(grey.astype(np.int16) - counts.argmax()) <= _FLAT // 2)
-    return np.maximum(np.median(overview[glass], axis=0), 1.0)
+    return np.asarray(np.maximum(np.median(overview[glass], axis=0), 1.0))
 
 
 def best_glass(colours: Sequence[Floats | None]) -> Floats:

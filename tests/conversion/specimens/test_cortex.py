@@ -29,7 +29,7 @@ def test_the_recipe_recovers_the_truth_through_the_shipped_stain(tmp_path, works
     scores = likeness(found["gallyas"], gallyas(truth), solid)
     assert scores.ssim > 0.85
     assert scores.colour_difference < 4
-    assert not found["gallyas"][:10].any()
+    assert np.mean(found["gallyas"].any(axis=2) != (truth.solid + truth.vessels > 0)) < 0.01
     white = truth.white_matter > 0.5
     for name, mask, least in (
         ("white-matter", white, 0.95),
