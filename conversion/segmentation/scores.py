@@ -1,0 +1,102 @@
+"""How well a model agrees with drawings, and the threshold at which it agrees best."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from atlaspress.atlas.geometry import Array
+from atlaspress.conversion.models.tiler import Model, Prediction
+from atlaspress.conversion.progress import progress
+from atlaspress.conversion.sections import Box, Section
+from atlaspress.conversion.segmentation.examples import INSIDE, OUTSIDE, UNDRAWN, Example
+
+_LEVELS = 200  # of probability, and so of the thresholds that are tried
+LEAST_PROBABILITY = 1e-7  # as in Keras's cross-entropy
+
+
+@dataclass
+class Curves:
+    """What was measured at intervals during training, on crops."""
+
+    steps: list[int] = field(default_factory=list)
+    training_loss: list[float] = field(default_factory=list)
+    validation_loss: list[float] = field(default_factory=list)
+    dice: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Score:
+    """One structure's agreement over all the drawn pixels of some sections."""
+
+    threshold: float
+    dice: float
+    precision: float
+    recall: float
+    cross_entropy: float
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Drawn pixels by `[truth, level of probability]`, and the sum of their cross-entropies."""
+
+    counts: Array = field(default_factory=lambda: np.zeros((2, _LEVELS), np.int64))
+    entropy: float = 0.0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.counts + other.counts, self.entropy + other.entropy)
+
+    def best(self) -> Score | None:
+        """The score at the threshold with the best Dice; None if no pixel is in the structure."""
+        drawn = self.counts[INSIDE].sum()
+        if not drawn:
+            return None
+        above = self.counts[:, ::-1].cumsum(axis=1)[:, ::-1]
+        dice = 2 * above[INSIDE] / (above.sum(axis=0) + drawn)
+        level = max(range(1, _LEVELS), key=lambda n: (dice[n], -abs(n - _LEVELS // 2)))
+        right, found = above[INSIDE, level], above[:, level].sum()
+        return Score(
+            threshold=level / _LEVELS,
+            dice=float(dice[level]),
+            precision=float(right / max(found, 1)),
+            recall=float(right / drawn),
+            cross_entropy=float(self.entropy / self.counts.sum()),
+        )
+
+
+def tally(probabilities: Array, truth: Array) -> Tally:
+    """Count the drawn pixels of one structure."""
+    drawn = truth != UNDRAWN
+    probabilities, truth = probabilities[drawn], truth[drawn]
+    levels = np.clip(np.ceil(probabilities * _LEVELS).astype(int) - 1, 0, _LEVELS - 1)
+    counts = np.bincount(levels + _LEVELS * truth.astype(int), minlength=2 * _LEVELS)
+    likelihood = np.where(truth == OUTSIDE, 1 - probabilities, probabilities)
+    entropy = -np.log(np.maximum(likelihood, LEAST_PROBABILITY)).sum(dtype=float)
+    return Tally(counts.reshape(2, _LEVELS), float(entropy))
+
+
+def validate(
+    model: Model, examples: Sequence[Example], *, workers: int, quiet: bool
+) -> list[Score | None]:
+    """Each structure's best score on whole sections, run as `predict` would run them."""
+    totals = [Tally() for _ in model.card.structures]
+
+    def count(job: tuple[Prediction, Section, Box]) -> list[Tally]:
+        prediction, drawing, tile = job
+        truth = drawing.read(tile)
+        if (truth == UNDRAWN).all():
+            return [Tally() for _ in totals]
+        scores = prediction.scores.read(tile)
+        return [tally(scores[..., index], truth[..., index]) for index in range(len(totals))]
+
+    predictions = [(model.predict(e.image, model.card.pixel_size_nm), e.truth) for e in examples]
+    jobs = [(found, truth, tile) for found, truth in predictions for tile in found.tiles]
+    with (
+        ThreadPoolExecutor(workers) as pool,
+        progress("Validating", len(jobs), quiet=quiet) as advance,
+    ):
+        for tallies in pool.map(count, jobs):
+            totals = [total + more for total, more in zip(totals, tallies, strict=True)]
+            advance()
+    return [total.best() for total in totals]
