@@ -57,7 +57,12 @@ class Aligner:
         poses = self._solve_poses(sound)
         depths = np.array(sound, float) / max(1, math.gcd(*np.diff(sound)))
         stack = self._solve(poses, depths)
-        changes = keep_shape(poses_of(stack), matcher.sketches, depths)
+        poses = poses_of(stack)
+        reflections = [
+            np.linalg.inv(poses[b]) @ self._linked((a, b), wrong_way=True).affine @ poses[a]
+            for a, b in pairwise(sound)
+        ]
+        changes = keep_shape(poses, matcher.sketches, depths, reflections)
         stack = rebased(stack, changes, matcher.sketches)
         if self.landmarks.points and settings.method != "rigid":
             stack = self.landmarks.pull(stack, grid_of(stack, poses_of(stack), matcher.sketches))
@@ -120,9 +125,9 @@ class Aligner:
         if np.mean(gains) > 0.06 and min(gains) > 0 and number not in self.settings.keep:
             self.mirrored.add(number)
 
-    def _linked(self, pair: Pair) -> Match:
+    def _linked(self, pair: Pair, *, wrong_way: bool = False) -> Match:
         opposite = (pair[0] in self.mirrored) != (pair[1] in self.mirrored)
-        return self.matcher.links[pair].facing(opposite=opposite)
+        return self.matcher.links[pair].facing(opposite=opposite != wrong_way)
 
     def _solve_poses(self, sound: Collection[int]) -> Poses:
         sketches = {number: self.matcher.sketches[number] for number in sound}

@@ -11,6 +11,7 @@ from atlaspress.conversion.registration.matching import Stored
 from atlaspress.conversion.registration.pictures import blurred
 
 _ACROSS_PX = 144
+_AGREEING = 0.4  # the least score of the two neighbours
 _TISSUE = 0.15  # of the strongest stain
 
 
@@ -31,6 +32,8 @@ def measure_damage(
     within it count.
     """
     portraits = [stored.load() for stored in (first, own, second)]
+    if to_second.score < _AGREEING:
+        return Damage()
     if any(p.sketch.fills_scan for p in portraits) or {to_own.look, to_second.look} != {"stain"}:
         return Damage()
     pixel_nm = max(pair_extent_nm(*portraits[:2]) / _ACROSS_PX, portraits[0].channels.pixel_nm)
@@ -48,7 +51,10 @@ def measure_damage(
         return Damage()
     section, after = (_stained_like(plane, before, shared) for plane in (section, after))
     least, most = np.minimum(before, after), np.maximum(before, after)
-    gaps = (least > _TISSUE) & (section < 0.25 * least)
+    # Along the outline, a slight misfit or the anatomy's own change would pass for a gap.
+    body = cv2.morphologyEx((least > _TISSUE).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7)))
+    inner = cv2.erode(body, np.ones((5, 5))) > 0
+    gaps = inner & (least > _TISSUE) & (section < 0.25 * least)
     if not between:
         gaps &= cv2.morphologyEx(section, cv2.MORPH_CLOSE, np.ones((13, 13), np.uint8)) > _TISSUE
     nearby = cv2.dilate(most, np.ones((3, 3), np.uint8))

@@ -18,7 +18,7 @@ from atlaspress.conversion.registration.mounting import elastic_mountings, relat
 from atlaspress.conversion.registration.pictures import fit_rigid
 from atlaspress.conversion.registration.poses import Poses
 
-_ROUNDS = 3
+_ROUNDS = 2
 _BANDS_AN_OCTAVE = 3
 
 

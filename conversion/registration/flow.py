@@ -39,7 +39,7 @@ def node_shape(pixels: Array, cell: int) -> tuple[int, int]:
 
 
 def pooled(values: Array, cell: int) -> Array:
-    """The mean of up to four channels over the square of pixels around each node; `cell` is even."""
+    """The mean over the square of pixels around each node. `cell` must be even."""
     rows, columns = node_shape(values, cell)
     half = cell // 2
     below, beside = rows * cell - values.shape[0] - half, columns * cell - values.shape[1] - half

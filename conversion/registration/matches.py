@@ -31,7 +31,7 @@ COARSE_PX = 128  # across the larger tissue
 _CELL = 6
 _CANDIDATES = 4
 _CONVINCING = 0.45  # a score that needs no second look
-_UPRIGHT = 0.01  # what a candidate gains by needing no turn, to settle ties
+SLIGHTLY_UPRIGHT, MOSTLY_UPRIGHT = 0.01, 0.06  # what a candidate gains by needing no turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,16 +92,17 @@ class Link:
         return self.facing(opposite=self.opposite.score > self.same.score)
 
 
-def link_pair(fixed: Portrait, moving: Portrait) -> Link:
+def link_pair(fixed: Portrait, moving: Portrait, upright: float = SLIGHTLY_UPRIGHT) -> Link:
     """Match two sections coarsely, whatever their rotation and stains."""
-    link = _link(fixed, moving, "stain")
+    link = _link(fixed, moving, "stain", upright)
     looks: list[Look] = ["edges"]
     if fixed.sketch.brightfield != moving.sketch.brightfield:
         looks.insert(0, "reversed")
     for look in looks:
         if link.best.score < _CONVINCING:
-            other = _link(fixed, moving, look)
-            if other.lead > 1.3 * link.lead + 0.02:
+            other = _link(fixed, moving, look, upright)
+            gain = _favour(other.best.affine, upright) - _favour(link.best.affine, upright)
+            if other.lead + gain > 1.3 * link.lead + 0.02:
                 link = other
     return link
 
@@ -143,7 +144,7 @@ def _textures(fixed: Picture, moving: Picture, look: Look) -> tuple[Picture, Pic
     return fixed.showing(texture(first)), moving.showing(texture(second))
 
 
-def _link(fixed: Portrait, moving: Portrait, look: Look) -> Link:
+def _link(fixed: Portrait, moving: Portrait, look: Look, upright: float) -> Link:
     stains = _coarse_stains(fixed, moving)
     thumb_nm = pair_extent_nm(fixed, moving) / THUMBNAIL_PX
     thumbs = _textures(stains[0].resampled(thumb_nm), stains[1].resampled(thumb_nm), look)
@@ -152,12 +153,18 @@ def _link(fixed: Portrait, moving: Portrait, look: Look) -> Link:
     highest = max(found[0][0] for found in searches)
     bests: list[Match] = []
     for found in searches:
-        likely = [found[0], *(c for c in found[1:_CANDIDATES] if c[0] > 0.8 * highest)]
-        tried = [_settle(first, second, affine) for _, affine in likely]
-        best = max(tried, key=lambda m: m.score + _UPRIGHT * np.cos(angle_of(m.affine)))
+        heights = np.array([height + 2 * _favour(affine, upright) for height, affine in found])
+        order = np.argsort(-heights, kind="stable")[:_CANDIDATES]
+        likely = [i for i in order if i == order[0] or heights[i] > 0.8 * highest]
+        tried = [_settle(first, second, found[i][1]) for i in likely]
+        best = max(tried, key=lambda match: match.score + _favour(match.affine, upright))
         bests.append(replace(best, look=look))
     chance = _settle(first, second, searches[0][:_CANDIDATES][-1][1]).score
     return Link(bests[0], bests[1], min(chance, bests[0].score))
+
+
+def _favour(affine: Floats, upright: float) -> float:
+    return upright * float(np.cos(angle_of(affine)))
 
 
 def _settle(fixed: Picture, moving: Picture, affine: Floats) -> Match:

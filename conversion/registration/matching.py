@@ -15,8 +15,16 @@ import numpy as np
 from atlaspress.atlas.files import write_bytes
 from atlaspress.atlas.geometry import Floats
 from atlaspress.conversion.fingerprints import fingerprint
-from atlaspress.conversion.registration.matches import Link, Look, Match, link_pair, match_near
-from atlaspress.conversion.registration.pictures import Picture
+from atlaspress.conversion.registration.matches import (
+    MOSTLY_UPRIGHT,
+    SLIGHTLY_UPRIGHT,
+    Link,
+    Look,
+    Match,
+    link_pair,
+    match_near,
+)
+from atlaspress.conversion.registration.pictures import Picture, angle_of
 from atlaspress.conversion.registration.portraits import Portrait, Sketch, take_portrait
 from atlaspress.conversion.registration.refinement import refine
 from atlaspress.conversion.sections import Series
@@ -27,6 +35,7 @@ Pair = tuple[int, int]  # the numbers of the fixed and of the moving section
 K = TypeVar("K")
 T = TypeVar("T")
 
+_FEW = 45
 _STAIN_STEPS = 16_000  # stain is kept on disk as int16
 
 
@@ -90,12 +99,19 @@ class Matcher:
         return portraits, dict(zip(numbers, self.workshop.run(title, tasks), strict=True))
 
     def link(self, pairs: Iterable[Pair]) -> None:
-        """Add the coarse links of those pairs that have none yet."""
-        jobs = {
-            (a, b): partial(link_stored, self.portraits[a], self.portraits[b])
-            for a, b in pairs
-            if (a, b) not in self.links
-        }
+        """Add the coarse links of those pairs that have none yet.
+
+        Where nearly all sections lie along one axis, a link that turns one needs more evidence.
+        """
+        new = [pair for pair in pairs if pair not in self.links]
+        self._link(new, SLIGHTLY_UPRIGHT)
+        cosines = {pair: np.cos(angle_of(link.same.affine)) for pair, link in self.links.items()}
+        if new and np.mean(np.abs(list(cosines.values())) > 0.5) > 0.9:
+            self._link([pair for pair in new if cosines[pair] < 0.5], MOSTLY_UPRIGHT)
+
+    def _link(self, pairs: Iterable[Pair], upright: float) -> None:
+        portraits = self.portraits
+        jobs = {(a, b): partial(link_stored, portraits[a], portraits[b], upright) for a, b in pairs}
         self.links |= self.run("Matching sections", jobs)
 
     def refine(self, starts: Mapping[Pair, Match], *, torn: bool = False) -> dict[Pair, Match]:
@@ -112,7 +128,9 @@ class Matcher:
         for job in jobs.values():
             assert isinstance(job, partial)
             tasks.append(Task(job, self.record(job.func.__name__, job.args)))
-        return dict(zip(jobs, self.workshop.run(title, tasks), strict=True))
+        # A handful of tasks is over before its progress could be read.
+        workshop = self.workshop if len(tasks) > _FEW else replace(self.workshop, quiet=True)
+        return dict(zip(jobs, workshop.run(title, tasks), strict=True))
 
     def forget_unused(self) -> None:
         """Delete what earlier builds cached and this one did not ask for."""
@@ -139,8 +157,8 @@ def _portray(
     return portrait.sketch
 
 
-def link_stored(fixed: Stored, moving: Stored) -> Link:
-    return link_pair(fixed.load(), moving.load())
+def link_stored(fixed: Stored, moving: Stored, upright: float = SLIGHTLY_UPRIGHT) -> Link:
+    return link_pair(fixed.load(), moving.load(), upright)
 
 
 def refine_stored(fixed: Stored, moving: Stored, start: Match, torn: bool) -> Match:

@@ -64,25 +64,27 @@ def elastic_mountings(steps: Array, groups: Array, depths: Array, scatter: Array
 
 
 def rigid_mountings(places: Floats, depths: Array, usual_drift: float) -> Floats:
-    """The part of `(sections, axes)` places on the slide that is due to mounting, about its mean.
+    """The part of each section's place along one axis that is due to mounting, about its mean.
 
-    So few series leave their statistics in doubt. The estimates of all models are therefore
+    A single series leaves its statistics in doubt. The estimates of all models are therefore
     averaged, by their likelihood and by a belief that anatomy moves about `usual_drift` or less
     from one section to the next.
     """
-    steps, scatter = np.diff(places, axis=0), np.ones(len(places))
-    models = [_Model(*pair) for pair in itertools.product(_RATIOS, (8, 32))]
+    steps, scatter = np.diff(places)[:, None], np.ones(len(places))
+    models = [_Model(*pair) for pair in itertools.product(_RATIOS, (16, 96))]
     for _ in range(3):
         estimates, costs = [], []
         for model in models:
             factor = model.factor(depths, scatter)
-            cost, variance = _misfit(factor, steps, np.array([steps.shape[1]]))
+            cost, variance = _misfit(factor, steps, np.array([1]))
             drift = math.sqrt(model.ratio * variance[0]) / usual_drift
-            costs.append(cost[0] + drift - math.log(drift + 1e-3) * 0.5)
-            estimates.append(_estimate(factor, steps, scatter))
+            costs.append(cost[0] + drift)
+            estimates.append(_estimate(factor, steps, scatter)[:, 0])
         beliefs = np.exp(min(costs) - np.array(costs))
-        mountings: Floats = np.einsum("m,mzs->zs", beliefs / beliefs.sum(), estimates)
-        scatter = relative_scatter(np.square(mountings).sum(axis=1), 12)
+        mountings: Floats = np.einsum("m,mz->z", beliefs / beliefs.sum(), estimates)
+        scatter, before = relative_scatter(np.square(mountings), 25), scatter
+        if np.array_equal(scatter, before):
+            break
     return mountings
 
 
@@ -93,7 +95,7 @@ def relative_scatter(energies: Array, usual_up_to: float) -> Floats:
 
 
 def _misfit(factor: Floats, steps: Floats, sizes: Array) -> tuple[Floats, Floats]:
-    """For consecutive groups of series: the negative log likelihood, and the mounting's variance."""
+    """For each run of `sizes` series: the negative log likelihood, and mounting's variance."""
     whitened = lapack.dtbtrs(factor, steps, uplo="L")[0]
     energies = np.add.reduceat(np.square(whitened).sum(axis=0), np.cumsum(sizes) - sizes)
     variances = energies / (sizes * len(steps)) + 1e-30

@@ -124,7 +124,8 @@ def _read(layer: Series, number: int, frame: Picture) -> _Reading:
     elif fine.dtype.kind == "f":
         fine = np.nan_to_num(fine, posinf=0, neginf=0)
     values = _onto(fine, fine_nm, frame.pixel_nm)
-    background = np.median(_rim(values), axis=0).astype(float)
+    background = _slide(_rim(values))
+    light = layer.rgb and fine.dtype == np.uint8 and background.min() > 190
     step = math.ceil(max(values.shape[:2]) / _OUTLINE_SIDE)
     away = values[::step, ::step].reshape(-1, values.shape[2]) - background
     low, high = np.quantile(away, [0.002, 0.998], axis=0)
@@ -132,14 +133,16 @@ def _read(layer: Series, number: int, frame: Picture) -> _Reading:
     spots = shrunk(values, 2 * step).reshape(-1, values.shape[2]) - background
     if np.ptp(spots, axis=0).sum() > 4 * (high - low).sum():
         low, high = spots.min(axis=0), spots.max(axis=0)
-    brightfield = bool(-low.sum() > high.sum())
-    contrasts = -low if brightfield else high
+    brightfield = bool(light or -low.sum() > high.sum())
+    contrasts = np.maximum(-low if brightfield else high, 0)
     # Colours share one scale; fluorescence channels each have their own exposure.
     scales = np.maximum(contrasts, contrasts.max() * (1 if layer.rgb else 0.01)) + 1e-30
     gains = (-1 if brightfield else 1) / scales
     stain = np.clip((values - background.astype(np.float32)) * gains.astype(np.float32), -1, 1.5)
     if brightfield and not layer.labels:
         stain[_unscanned(values)] = 0
+    if light:  # whatever is brighter than the slide is the scanner's own white
+        stain = np.maximum(stain, -0.03)
     detail = None
     if fine_nm.max() < 0.7 * frame.pixel_nm:
         detail = _detail(fine, fine_nm, background, gains)
@@ -179,6 +182,14 @@ def _rim(pixels: Array) -> Array:
     step = max(1, depth // 3)
     sides = pixels[:depth], pixels[-depth:], pixels[:, :depth], pixels[:, -depth:]
     return np.concatenate([side[::step, ::step].reshape(-1, *pixels.shape[2:]) for side in sides])
+
+
+def _slide(rim: Array) -> Floats:
+    """The colour of the empty slide, rather than of the white that a scanner pads with."""
+    scanned = rim[(rim < 253).any(axis=1)]
+    if len(scanned) > len(rim) / 4 and np.quantile(scanned, 0.25) > 190 and rim.max() <= 255:
+        rim = scanned
+    return np.asarray(np.median(rim, axis=0), float)
 
 
 def _unscanned(values: Array) -> Array:

@@ -33,7 +33,7 @@ from atlaspress.conversion.registration.portraits import Portrait
 Details = tuple[Picture, Picture]
 
 _SEARCHED_PX = 420  # up to this size across the tissue flow is searched for; beyond, only refined
-_STIFFNESS = 1.0
+_STIFFNESS = 0.06
 _GUIDE_WEIGHT = 2.0  # against all the channels together
 _UNRELATED = 0.12  # a correlation below which two sections share no detail of a size
 _BAND_PIXELS = 1_000_000
@@ -80,7 +80,7 @@ def _pixel_sizes(extent_nm: float, finest_nm: float) -> list[float]:
 
 
 def _cell(across: float, torn: bool) -> int:
-    """An even number of pixels between nodes: about 40 cells across 300 pixels, 128 across 4,000."""
+    """The even number of pixels between nodes: 38 cells span 300 pixels, and 128 span 4,000."""
     cells = min(128, 2.2 * math.sqrt(across)) * (1.6 if torn else 1)
     return max(4, 2 * round(across / cells / 2))
 

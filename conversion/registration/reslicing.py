@@ -120,7 +120,7 @@ def likeness(
 def _search_axes(
     volume: _Volume, samples: Mapping[float, Stored], matcher: Matcher
 ) -> tuple[int, int, float]:
-    """The axis that was cut across, the direction of cutting, and the depth of the middle section."""
+    """The axis that was cut across, the direction of cutting, and the middle section's depth."""
     depths = {axis: np.linspace(-0.48, 0.48, _DEPTHS) * volume.size_nm[axis] for axis in range(3)}
     jobs = {
         (axis, index): partial(likeness, volume, axis, (0.0, 0.0), depth, list(samples.values()))
@@ -156,7 +156,7 @@ def _search_nearby(
             for index, (depth, x, y, stretch) in enumerate(tried.tolist())
             for offset_nm, stored in samples.items()
         }
-        scores = list(matcher.run("", jobs).values())
+        scores = list(matcher.run("Tilting the reference", jobs).values())
         best = int(np.reshape(scores, (len(tried), -1)).sum(axis=1).argmax())
         place = tried[best]
         if not best:

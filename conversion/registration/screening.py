@@ -18,7 +18,7 @@ _UNLIKE = 0.7
 _FOREIGN = 0.55
 _SHARED_DETAIL = 0.08  # a preference for one face, which only true neighbours show
 # Shares of the tissue:
-_NOTICEABLE = 0.008
+_NOTICEABLE = 0.006
 _RUINED = 0.25
 
 
@@ -67,12 +67,10 @@ def _strangers(matcher: Matcher, numbers: Sequence[int]) -> dict[int, Finding]:
             findings = _judge(matcher, run, edges, expected) | findings
     for end, inner, edge in ((0, 1, 0), (-1, -2, -1)):
         pair = (min(numbers[end], numbers[inner]), max(numbers[end], numbers[inner]))
-        areas = [matcher.sketches[numbers[rank]].area_nm2 for rank in (end, inner)]
         if numbers[inner] not in findings:
-            # The tip of a specimen changes fast, and is never taken for another specimen.
-            tip = areas[0] < 0.6 * areas[1]
+            remote = pair[1] - pair[0] > np.median(np.diff(numbers))
             expected = 0.7 * min(usual[edge], leads[inner])
-            findings |= _judge(matcher, [numbers[end]], [pair], expected, tip=tip)
+            findings |= _judge(matcher, [numbers[end]], [pair], expected, excused=bool(remote))
     return findings
 
 
@@ -82,16 +80,20 @@ def _judge(
     edges: Sequence[tuple[int, int]],
     expected: float,
     *,
-    tip: bool = False,
+    excused: bool = False,
 ) -> dict[int, Finding]:
     link = max((matcher.links[edge] for edge in edges), key=lambda link: link.lead)
     if link.lead >= _UNLIKE * expected or expected < 0.1:
         return {}
     related = abs(link.same.score - link.opposite.score) > _SHARED_DETAIL
-    if tip or related or link.lead >= _FOREIGN * expected:
+    others = [matcher.sketches[n] for edge in edges for n in edge if n not in run]
+    # Near its tip a specimen changes fast, and is not to be taken for another.
+    sizes = [matcher.sketches[run[0]].area_nm2, *(other.area_nm2 for other in others)]
+    largest = max(sketch.area_nm2 for sketch in matcher.sketches.values())
+    tip = max(sizes) < 0.2 * largest and sizes[0] < 1.3 * max(sizes[1:])
+    if excused or tip or related or link.lead >= _FOREIGN * expected:
         reason = "unlike its neighbours: it may be damaged, out of order or of another stain"
         return dict.fromkeys(run, Finding("unlike", reason))
-    others = [matcher.sketches[n] for edge in edges for n in edge if n not in run]
     faint = 0.25 * min(other.contrast for other in others)
     small = 0.1 * min(other.area_nm2 for other in others)
     return {

@@ -4,7 +4,7 @@ Sections are put down at about one place and angle on their slides. Where the al
 wanders slowly against that place, it is the anatomy that wanders.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -20,11 +20,14 @@ _USUAL_TWIST = np.radians(0.05)
 _USUAL_DRIFT = 0.002  # of the tissue's size
 
 
-def keep_shape(poses: Poses, sketches: Mapping[int, Sketch], depths: Array) -> Poses:
+def keep_shape(
+    poses: Poses, sketches: Mapping[int, Sketch], depths: Array, reflections: Sequence[Floats]
+) -> Poses:
     """For each section, the matrix from the final atlas to the stack that `poses` describe.
 
     The result is upright as most sections are. If the scans were cropped to their tissue, their
-    place on the slide is lost, and only the twist is given back.
+    place on the slide is lost, and only the twist is given back. `reflections` are the best
+    mirrorings of the stack's sections onto their neighbours.
     """
     centres = {n: apply_affine(np.linalg.inv(p), sketches[n].centre_nm) for n, p in poses.items()}
     twists = _slow_angles(poses, depths)
@@ -38,8 +41,16 @@ def keep_shape(poses: Poses, sketches: Mapping[int, Sketch], depths: Array) -> P
     drifts = np.broadcast_to(places.mean(axis=0), places.shape)
     if len(poses) >= _FEWEST and not _cropped([sketches[n] for n in poses], places):
         extent_nm = float(np.median([sketches[n].extent_nm for n in poses]))
-        drifts = places - rigid_mountings(places, depths, _USUAL_DRIFT * extent_nm)
+        axes = upright[:2, :2].T @ _natural_axes(reflections)
+        along = [rigid_mountings(p, depths, _USUAL_DRIFT * extent_nm) for p in (places @ axes).T]
+        drifts = places - np.column_stack(along) @ axes.T
     return {n: changes[n] @ shift(drift - spot) for n, drift in zip(poses, drifts, strict=True)}
+
+
+def _natural_axes(reflections: Sequence[Floats]) -> Floats:
+    """Columns across and along the midline. A symmetric specimen bends only along it."""
+    doubled = np.mean(np.exp([1j * angle_of(reflection) for reflection in reflections]))
+    return turn(float(np.angle(doubled)) / 2)[:2, :2]
 
 
 def _slow_angles(poses: Poses, depths: Array) -> Floats:
@@ -54,7 +65,7 @@ def _slow_angles(poses: Poses, depths: Array) -> Floats:
     trend = np.unwrap(np.angle(np.convolve(axes, np.ones(15))[7:-7])) / 2
     trend += np.pi * np.round(np.median(usual - trend) / np.pi)
     angles = trend + np.angle(axes * np.exp(-2j * trend)) / 2
-    slow: Floats = angles - rigid_mountings(angles[:, None], depths, _USUAL_TWIST)[:, 0]
+    slow: Floats = angles - rigid_mountings(angles, depths, _USUAL_TWIST)
     return slow
 
 

@@ -9,6 +9,9 @@ from atlaspress.atlas.geometry import Array, Floats
 from atlaspress.conversion.registration.portraits import Tone
 
 _LARGEST_GAIN = 3.0
+_BEYOND_THE_SLIDE = (
+    0.1  # the gain of what is brighter than a brightfield slide: a scanner's padding
+)
 _FAR = 100.0  # the curves go on straight to this many times the range of their tones
 
 
@@ -42,14 +45,18 @@ def _along_the_series(values: Floats) -> Floats:
 
 def _curve(background: Floats, contrasts: Floats, slide: Floats, wanted: Floats) -> Floats:
     """One channel's curve through the empty slide and the quantiles of the tissue."""
-    sign = 1.0 if np.abs(wanted[-1]) >= np.abs(wanted[0]) else -1.0
-    own, target = (np.sort(np.maximum(sign * c, 0)) for c in (contrasts, wanted))
-    top = max(own[-1], target[-1]) or 1.0
+    own, target = (np.sort(np.append(c, 0)) for c in (contrasts, wanted))
+    span = max(np.ptp(own), np.ptp(target)) or 1.0
     # Tones that lie close together say little, and move together.
-    steps, aims = (np.diff(c, prepend=0) + 0.003 * top for c in (own, target))
+    steps, aims = (np.diff(c) + 0.003 * span for c in (own, target))
     aims = np.clip(aims, steps / _LARGEST_GAIN, steps * _LARGEST_GAIN)
-    far, gain = _FAR * max(top, abs(background[0])), aims.sum() / steps.sum()
-    before = np.array([-far, 0, *np.cumsum(steps), steps.sum() + far])
-    after = np.array([-far, 0, *np.cumsum(aims), aims.sum() + gain * far])
-    curve = np.stack([background + sign * before, slide + sign * after])
-    return curve if sign > 0 else curve[:, ::-1]
+    gains = np.full(2, aims.sum() / steps.sum())
+    if contrasts.max() < 0 and wanted.max() < 0:
+        gains[1] = _BEYOND_THE_SLIDE
+    anchor = int(np.abs(own).argmin())
+    far = _FAR * max(span, abs(background[0]))
+    before = np.cumsum([0, far, *steps, far])
+    after = np.cumsum([0, gains[0] * far, *aims, gains[1] * far])
+    before += background + own[anchor] - before[anchor + 1]
+    after += slide + target[anchor] - after[anchor + 1]
+    return np.stack([before, after])
