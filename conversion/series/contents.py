@@ -8,7 +8,7 @@ import numpy as np
 
 from atlaspress.atlas.errors import InputError, suggestion
 from atlaspress.conversion.sections import Section
-from atlaspress.conversion.series.files import list_images, refuse_lossy_labels
+from atlaspress.conversion.series.files import list_images, refuse_lossy_labels, stem_of
 from atlaspress.conversion.series.formats import open_stack
 from atlaspress.conversion.series.numbering import Order, number_files, order_files
 from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
@@ -58,7 +58,7 @@ def read_contents(
     )
     files = list_images(layer.source)
     whole = _one_stack(files, request)
-    if whole and (len(whole.planes) > 1 or whole.affine is not None):
+    if whole and _is_whole_layer(whole, files[0]):
         stacks, order = {files[0]: whole}, None
     else:
         stacks = {files[0]: whole} if whole else _open_each(files, request)
@@ -105,6 +105,12 @@ def _one_stack(files: Sequence[Path], request: Request) -> Stack | None:
     except UnstatedError:
         return None
     return stack if {file.resolve() for file in files[1:]} <= _held_by(stack) else None
+
+
+def _is_whole_layer(stack: Stack, file: Path) -> bool:
+    """Whether a lone file is all there is, rather than the one numbered section that has one."""
+    numbered = any(letter.isdecimal() for letter in stem_of(file))
+    return len(stack.planes) > 1 or stack.affine is not None or not numbered
 
 
 def _held_by(stack: Stack) -> set[Path]:

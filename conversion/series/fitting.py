@@ -178,7 +178,8 @@ def _beside_sections(
 
 def _misfit(contents: Contents, series: Series, other: Series) -> MisfitError:
     def extent(of: Series) -> str:
-        return f"{len(of.sections)} planes of {of.shape[1]} × {of.shape[0]} pixels"
+        count = len(of.sections)
+        return f"{count} plane{'s' * (count > 1)} of {of.shape[1]} × {of.shape[0]} pixels"
 
     return MisfitError(
         f"{contents.path} has {extent(series)}, which do not fit the {extent(other)} of "

@@ -1,9 +1,9 @@
 """Sorting a folder's files into series by their names, and the pattern that selects each."""
 
 import glob
-import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from atlaspress.conversion.series.files import list_files, stem_of
@@ -58,12 +58,17 @@ def _patterns(names: Sequence[str]) -> Iterable[str]:
         for wildcard in (lambda _: "*", lambda _: "[0-9]*", lambda _: "*[0-9]", _digits):
             parts = [_literal_or(column, wildcard) for column in columns]
             yield re.sub(r"\*+", "*", "".join(parts))
-    start, end = os.path.commonprefix(names), os.path.commonprefix([n[::-1] for n in names])[::-1]
+    start, end = _shared_start(names), _shared_start([name[::-1] for name in names])[::-1]
     middle = "*/*" if "/" in names[0][len(start) : len(names[0]) - len(end)] else "*"
     yield glob.escape(start) + middle + glob.escape(end)
     yield f"{glob.escape(start)}*[0-9]*{glob.escape(end)}"
     if channel := channel_of(Path(names[0])):
         yield f"*{channel}*"
+
+
+def _shared_start(names: Sequence[str]) -> str:
+    same = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in same)
 
 
 def _literal_or(column: set[str], wildcard: Callable[[set[str]], str]) -> str:

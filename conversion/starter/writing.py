@@ -59,7 +59,9 @@ def recipe_text(
     oriented = "orientation" in top or any(each.series and each.series.oriented for each in layers)
     blocks = [
         "# Paths are relative to this file. docs/recipe.md explains every key.\n"
-        + "".join(_lines({"title": top["title"], "id": atlas_id(top["title"]), **top}, folder))
+        + "".join(
+            _lines({"title": top["title"], "id": atlas_id(top["title"].lower()), **top}, folder)
+        )
         + _ABOUT
         + _ORIENTATION * (not oriented)
     ]

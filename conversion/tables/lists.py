@@ -11,6 +11,7 @@ from atlaspress.conversion.tables.colors import color_from_bytes
 
 _ID = r"(?P<id>-?\d{1,20})"
 _RGB = r"(?P<rgb>\d{1,3}\s+\d{1,3}\s+\d{1,3})"
+_WORDED = r"(?=.*[^\W\d])"  # which a row of measurements is not
 _LAYOUTS = [
     re.compile(layout)
     for layout in (
@@ -18,8 +19,8 @@ _LAYOUTS = [
         rf"{_ID}\s+(?P<name>\S.*?)\s+{_RGB}\s+\d{{1,3}}(?:\s+\d)?(?:\s*#.*)?",  # Slicer, FreeSurfer
         rf"{_ID}\s+(?P<name>\S.*?)\s+{_RGB}",
         rf"{_ID}\s+(?P<name>\S+)\s+\d{{4,}}",  # MRIcron, with a code after each name
-        rf"{_ID}\s*(?P<mark>[,;])(?P<name>.*)",
-        rf"{_ID}[\s:=]+(?P<name>\S.*)",
+        rf"{_ID}\s*(?P<mark>[,;]){_WORDED}(?P<name>.*)",
+        rf"{_ID}[\s:=]++{_WORDED}(?P<name>.*)",
     )
 ]
 _LONGEST_LINE = 2000

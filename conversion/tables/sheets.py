@@ -80,9 +80,9 @@ def _is_numeric(text: str) -> bool:
 
 def _groups(sheet: Sheet, known: Mapping[str, int], largest_id: int) -> list[Structure]:
     """Parents that are only named, and have no row of their own."""
-    named = (_filled(sheet, row, "parent") for row in sheet.rows)
+    named = (_filled(sheet, row, "parent") for row in reversed(sheet.rows))
     new = {n.casefold(): n for n in named if n and not _is_numeric(n) and n.casefold() not in known}
-    return group_structures(list(new.values()), largest_id)
+    return group_structures(sorted(new.values()), largest_id)
 
 
 def _parent(sheet: Sheet, row: Row, id_: int, known: Mapping[str, int]) -> int | None:

@@ -22,7 +22,8 @@ class _Frames(Voxels):
         # Uncompressed frames are mapped, not read, and only until the file is closed.
         with nd2.ND2File(self.file.path) as file:
             frames = (file.read_frame(int(n)).reshape(within) for n in np.ravel(numbers))
-            block = np.stack([frame[index[self.loops :]] for frame in frames])
+            order = -1 if file.is_rgb else 1  # colours are stored blue first
+            block = np.stack([frame[..., ::order][index[self.loops :]] for frame in frames])
         return block.reshape([part.stop - part.start for part in index])
 
 

@@ -108,7 +108,7 @@ def _layout(path: Path, picture: Any) -> tuple[int, np.dtype[Any]]:
 def _ends_properly(path: Path, kind: str) -> bool:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - 16))
-        return _ENDINGS.get(kind, b"") in file.read()
+        return kind in _ENDINGS and _ENDINGS[kind] in file.read()
 
 
 def _decode(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

@@ -46,7 +46,8 @@ def read(path: Path, request: Request) -> Stack:
             lossy=page.compression in _JPEG,
             companions=tuple(sorted(_files(series) - {voxels.file}, key=lambda file: file.path)),
         )
-        if page.photometric == PHOTOMETRIC.MINISWHITE and not request.labels:
+        inverted = page.photometric == PHOTOMETRIC.MINISWHITE and series.dtype.kind in "bu"
+        if inverted and not request.labels:
             brightest = 2**page.bitspersample - 1
             stack = replace(stack, planes=[Inverted.of(p, brightest=brightest) for p in planes])
         if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:

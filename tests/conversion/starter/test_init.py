@@ -1,0 +1,162 @@
+import tomllib
+
+import nibabel
+import nrrd
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+from scipy import ndimage
+
+from atlaspress.atlas.errors import InputError
+from atlaspress.cli import main
+from atlaspress.conversion.making import read_layers
+from atlaspress.conversion.recipe import read_recipe
+from atlaspress.conversion.starter.init import init
+from tests.conversion.series.opening import SIZES, noise, write
+from tests.conversion.series.test_drawings import ring, write_geojson
+
+SCAN = noise(40, 50)
+IDS = np.kron(np.array([[0, 3], [8, 0]], np.uint8), np.ones((20, 25), np.uint8))
+
+
+@pytest.fixture
+def start(tmp_path, workshop):
+    """Runs init, and gives the recipe's tables and the series that a build would open."""
+
+    def run(*sources, **options):
+        recipe = init(sources, tmp_path / "project" / "atlas.toml", **options).recipe
+        return tomllib.loads(recipe.read_text("utf-8")), read_layers(read_recipe(recipe), workshop)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("names", "layers"),
+    [
+        (["s{n}.tif"], ["Coupes é"]),
+        (["s{n}_ch0.tif", "s{n}_ch1.tif"], ["ch0", "ch1"]),
+        (["ch0000{n}.tif", "ch1000{n}.tif"], ["ch0", "ch1"]),
+        (["C1-s{n}.tif", "C2-s{n}.tif"], ["c1", "c2"]),
+        (["s{n} DAPI.TIF", "s{n} GFP.png"], ["dapi", "gfp"]),
+        (["dapi/{n}.png", "gfp/{n}.png"], ["dapi", "gfp"]),
+        (["ch0/{n}.png", "ch1/{n}.png"], ["ch0", "ch1"]),
+        (["section{n}/dapi.png", "section{n}/gfp.png"], ["dapi", "gfp"]),
+    ],
+)
+def test_channels_are_found_in_names_and_folders(tmp_path, start, names, layers):
+    folder = write(
+        tmp_path / "Coupes é", {name.format(n=n): SCAN for name in names for n in (1, 3)}
+    )
+    (folder / "Thumbs.db").write_text("stray")
+    recipe, series = start(folder, **SIZES)
+    assert list(recipe["images"]) == layers
+    assert [list(each.sections) for each in series.values()] == [[1, 3]] * len(layers)
+    assert all(layer["source"].startswith("../Coupes é") for layer in recipe["images"].values())
+
+
+def test_files_that_a_shell_listed_become_a_pattern(tmp_path, start):
+    folder = write(
+        tmp_path / "scans", {f"s{n}{end}.png": SCAN for n in (1, 2) for end in ("", "_old")}
+    )
+    recipe, series = start(folder / "s1.png", folder / "s2.png", **SIZES)
+    assert recipe["images"]["scans"]["source"] == "../scans/s*[0-9].png"
+    assert list(series["scans"].sections) == [1, 2]
+
+
+def test_labels_are_told_from_images_and_find_their_table(tmp_path, start):
+    layers = {"scans": SCAN, "organs": IDS, "bone": (IDS == 3).astype(np.uint8) * 255}
+    data = write(tmp_path / "data", {f"{k}/{n}.png": v for k, v in layers.items() for n in (1, 2)})
+    (data / "animals.csv").write_text("id,name\n1,Rex\n2,Bo\n")
+    (data / "names.csv").write_text("ID;Name\n3;heart\n8;lung\n255;other\n")
+    recipe, series = start(data, **SIZES)
+    assert (list(recipe["images"]), list(recipe["labels"])) == (["scans"], ["bone", "organs"])
+    assert [s.name for s in series["organs"].structures][:2] == ["heart", "lung"]
+    assert series["bone"].structures == ()
+
+
+def test_masks_and_drawings_beside_their_images_are_layers_of_their_own(tmp_path, start):
+    folder = write(
+        tmp_path / "scans", {f"s{n}.png": SCAN for n in (1, 2, 3)} | {"s2_mask.png": IDS}
+    )
+    write(folder, {"overview.png": SCAN})
+    for n in (1, 3):
+        write_geojson(folder / f"s{n}.geojson", ("bone", ring(0, 0, 5, 5)))
+    recipe, series = start(folder, **SIZES)
+    assert [list(series[name].sections) for name in recipe["images"]] == [[1, 2, 3]]
+    assert sorted(list(series[name].sections) for name in recipe["labels"]) == [[1, 3], [2]]
+
+
+def test_the_user_may_overrule_the_guess(tmp_path, start):
+    folder = write(tmp_path / "speckle", {"1.png": SCAN})
+    assert list(start(labels=folder, **SIZES)[0]["labels"]) == ["1"]
+
+
+def test_a_second_scan_of_a_section_is_refused_by_name(tmp_path, start):
+    folder = write(
+        tmp_path / "scans", dict.fromkeys(["s1.png", "s2.png", "s3.png", "s2 copy.png"], SCAN)
+    )
+    with pytest.raises(InputError, match=r"s2.png and .*s2 copy.png are both section 2"):
+        start(folder, **SIZES)
+
+
+def test_a_table_of_positions_gives_order_and_spacing(tmp_path, start):
+    folder = write(tmp_path / "scans", {"front.png": SCAN, "back.png": SCAN})
+    (folder / "cuts.csv").write_text("file,position (um)\nback.png,80\nfront.png,30\n")
+    [series] = start(folder, pixel_size="1 um")[1].values()
+    assert [s.origin.endswith("front.png") for s in series.sections.values()] == [True, False]
+    assert series.spacing_nm == 50_000
+
+
+def test_only_what_the_files_do_not_state_is_asked_for(tmp_path, start):
+    for n in (1, 2):
+        tifffile.imwrite(tmp_path / f"s{n}.ome.tif", SCAN, metadata={"PhysicalSizeX": 0.5})
+    questions, replies = [], iter(["20", "20 µm"])
+    recipe, series = start(tmp_path / "*.tif", ask=lambda q: questions.append(q) or next(replies))
+    assert recipe["sections"] == {"spacing": "20 um", "register": "none"}
+    assert ["How far apart" in q for q in questions] == [True, True]
+    assert "'20' must be a positive number and a unit" in questions[1]
+    assert [each.pixel_size_nm for each in series.values()] == [(500, 500)]
+
+
+def test_volumes_that_state_their_geometry_need_no_sections_table(tmp_path, start):
+    nibabel.save(nibabel.Nifti1Image(noise(50, 40, 6), np.eye(4)), tmp_path / "t1.nii.gz")
+    nrrd.write(str(tmp_path / "parts.nrrd"), np.stack([IDS] * 6).T, {"spacings": [1, 1, 1]})
+    recipe, series = start(tmp_path / "t1.nii.gz", tmp_path / "parts.nrrd")
+    assert ("sections" in recipe, list(recipe["labels"])) == (False, ["parts"])
+    assert series["parts"].spacing_nm == 1e6
+
+
+@pytest.mark.parametrize(("jolt", "method"), [(0, "none"), (7, "elastic")])
+def test_registration_is_proposed_by_measurement(tmp_path, start, jolt, method):
+    tissue = ndimage.gaussian_filter(noise(96, 96, dtype="float32"), 2) - 0.4
+    section = np.pad(np.clip(tissue * 1200, 30, 255).astype(np.uint8), 16)
+    folder = write(
+        tmp_path / "scans", {f"{n}.png": np.roll(section, jolt * (n % 2), 1) for n in range(3)}
+    )
+    assert start(folder, **SIZES)[0]["sections"]["register"] == method
+
+
+def test_the_command_names_every_missing_option_and_never_overwrites(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"scans/1.png": SCAN, "scans/2.png": SCAN}))
+
+    def run(*options):
+        return CliRunner().invoke(main, ["init", "scans", *options])
+
+    refused = run()
+    assert (refused.exit_code, (tmp_path / "atlas.toml").exists()) == (2, False)
+    assert "--pixel-size 2um --spacing 20um" in refused.output
+    assert (
+        run("--pixel-size", "2x3µm", "--spacing", "0,02 mm", "--title", 'A "b" \\').exit_code == 0
+    )
+    recipe = read_recipe(tmp_path)
+    assert (recipe.title, recipe.id, recipe.sections.pixel_size) == (
+        'A "b" \\',
+        "a-b",
+        (2000, 3000),
+    )
+    again = ["--pixel-size", "1", "--spacing", "1", "--unit", "micron"]
+    assert "--force" in run(*again).output
+    assert read_recipe(tmp_path) == recipe
+    assert run(*again, "--force").exit_code == 0
+    assert read_recipe(tmp_path).sections.spacing == 1000
