@@ -3,7 +3,7 @@
 
 import { blendInHalfFloatsIfNeeded, drawSilhouettesAsGlass } from "./blending.js";
 import { Cutter } from "./cutting.js";
-import { density, sharpenCanvas, sharpenPanels } from "./density.js";
+import { Density } from "./density.js";
 import { Layers } from "./layers.js";
 import { answerInfos, offerPlanes } from "./sources.js";
 
@@ -61,6 +61,7 @@ export class Engine {
     this.#voxel = voxel;
     this.#unit = Math.min(...voxel);
     this.#cutter = new Cutter(display.gl);
+    this.density = new Density(display);
     this.layers = new Layers(viewer);
     /** @type {HTMLCanvasElement} */
     this.canvas = display.canvas;
@@ -92,11 +93,10 @@ export class Engine {
     const { display } = this.#viewer;
     const addPanel = display.addPanel.bind(display);
     display.addPanel = (/** @type {any} */ panel) => {
-      sharpenPanels(panel);
+      this.density.attach(panel);
       if (panel.drawSliceViews) this.#cutter.attach(panel);
       addPanel(panel);
     };
-    sharpenCanvas(display);
   }
 
   /** @returns {Camera} */
@@ -196,7 +196,7 @@ export class Engine {
     if (panel !== this.#pointed) this.stopPointing();
     this.#pointed = panel;
     const { left, top } = panel?.element.getBoundingClientRect() ?? {};
-    const factor = density(this.canvas);
+    const { factor } = this.density;
     panel?.handleMouseMove(left + Math.round(x * factor), top + Math.round(y * factor));
   }
 

@@ -10,6 +10,8 @@ const SETTERS = {
   volumeRendering: (layer, value) => layer.volumeRenderingMode.restoreState(value),
   crossSectionRenderScale: (layer, value) => layer.sliceViewRenderScaleTarget.restoreState(value),
   selectedAlpha: (layer, value) => layer.displayState.selectedAlpha.restoreState(value),
+  objectAlpha: (layer, value) => layer.displayState.objectAlpha.restoreState(value),
+  saturation: (layer, value) => layer.displayState.saturation.restoreState(value),
   segments: (layer, /** @type {string[]} */ value) => {
     const { selectedSegments, visibleSegments } = layer.displayState.segmentationGroupState.value;
     selectedSegments.clear();

@@ -21,9 +21,8 @@ export function answerInfos(viewer, infos) {
  * @param {Map<string, string>} planes the address of the flat form, by that of the deep one
  */
 export function offerPlanes(viewer, planes) {
-  const provider = viewer.dataSourceProvider.kvStoreBasedDataSources.get(
-    "neuroglancer-precomputed",
-  );
+  const providers = viewer.dataSourceProvider.kvStoreBasedDataSources;
+  const provider = Object.getPrototypeOf(providers.get("neuroglancer-precomputed"));
   const open = provider.get.bind(provider);
   const paired = new WeakSet();
   provider.get = async (/** @type {{kvStoreUrl: string}} */ options) => {

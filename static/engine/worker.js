@@ -111,4 +111,4 @@ console.log = (...words) => {
   plainLog(...words);
 };
 
-/** @type {any} */ (self).importScripts("chunks.js");
+/** @type {any} */ (self).importScripts("jpeg.js", "chunks.js");

@@ -1,6 +1,5 @@
 // The viewer's state: a scene and a layout of ours, and the camera, which Neuroglancer holds.
 
-import { density } from "../engine/density.js";
 import { adoptLayers } from "./adoption.js";
 import { between, firstCamera, LAYOUTS, Lens, panelSize, refit, zoomToFit } from "./camera.js";
 import { Dissection } from "./dissection.js";
@@ -16,7 +15,7 @@ import { EXTRAS, readScene, readView, writeCamera, writeScene } from "./view.js"
 /**
  * "scene" and "camera" follow changes, and "step" precedes one that the back button should undo.
  * "input" precedes any change by the visitor's hand, and "tap" carries a `Tap`.
- * @typedef {"scene" | "camera" | "step" | "input" | "tap" | "hover" | "sharp"} Happening
+ * @typedef {"scene" | "camera" | "step" | "input" | "tap" | "hover"} Happening
  */
 
 const FLIGHT_MS = 700;
@@ -243,9 +242,9 @@ export class App {
   }
 
   get #drawing() {
-    const factor = density(this.engine.canvas);
+    const { factor } = this.engine.density;
     return {
-      pixelSize: this.arrived ? Math.max(FINEST_PIXEL, 1 / factor) : 1,
+      pixelSize: Math.max(FINEST_PIXEL, 1 / factor),
       panelPixels: panelSize(this.layout, this.size).width * factor,
       imagesOnly: !this.arrived && shownImages(this.atlas, this.scene).length > 0,
     };

@@ -15,6 +15,7 @@ export function awaitPicture(app) {
     app.arrived = true;
     byId("still").remove();
     performance.mark("live");
+    app.engine.density.sharpen();
     app.change();
   };
   const check = () => {
@@ -22,7 +23,6 @@ export function awaitPicture(app) {
     const { loaded } = app.engine;
     app.stage.setAttribute("aria-busy", String(!loaded));
     if (!loaded) timer = setTimeout(() => app.engine.redraw(), RECHECK_MS);
-    else if (app.arrived) app.emit("sharp");
     else queueMicrotask(arrive);
   };
   app.engine.on("drawn", check);

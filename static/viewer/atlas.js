@@ -65,6 +65,7 @@ import { dot, transform, turnOf, unit } from "./vectors.js";
  * @property {boolean} reaches_phones
  * @property {string | null} public_url
  * @property {string | null} tours the address of that part
+ * @property {string[]} worker_scripts relative to the page
  * @property {string[]} extensions modules to start, relative to the page
  * @property {Layer[]} layers
  * @property {string} reference the name of the layer whose voxels views count in

@@ -29,6 +29,7 @@ const PANEL_TURNS = {
 };
 const EYE_DISTANCE = 0.5 / Math.tan(Math.PI / 8); // in heights of the 3D panel
 const MARGIN = 1.06;
+const ROUNDNESS = 0.8;
 
 /**
  * @param {PanelName} panel
@@ -110,11 +111,12 @@ export class Lens {
 export function zoomToFit(points, camera, layout, stage) {
   const { width, height } = panelSize(layout, stage);
   const scaleFor = (/** @type {PanelName} */ panel) => {
-    const [right, down] = v.axesOf(panelTurn(panel, camera));
+    const [right, down, inward] = v.axesOf(panelTurn(panel, camera));
     const needed = points.map((point) => {
       const offset = v.subtract(point, camera.position);
       const [x, y] = [v.dot(offset, right) / width, v.dot(offset, down) / height];
-      return 2 * MARGIN * Math.max(Math.abs(x), Math.abs(y));
+      const further = panel === "3d" ? v.dot(offset, inward) / (EYE_DISTANCE * height) : 0;
+      return 2 * MARGIN * Math.max(Math.abs(x), Math.abs(y)) - further;
     });
     return Math.max(...needed);
   };
@@ -123,6 +125,15 @@ export function zoomToFit(points, camera, layout, stage) {
     sectionScale: Math.max(...(flat.length ? flat : LAYOUTS.xy).map(scaleFor)),
     solidHeight: scaleFor("3d") * height,
   };
+}
+
+/**
+ * Points that roughly enclose a specimen, which is rounded and leaves the corners of its box empty.
+ * @param {v.Vector[]} box
+ */
+export function outline(box) {
+  const middle = v.mix(box[0], box[1], 0.5);
+  return v.corners(box).map((corner) => v.mix(middle, corner, ROUNDNESS));
 }
 
 /**
@@ -137,7 +148,7 @@ export function firstCamera({ first, sectionTurn }, layout, stage) {
   return {
     ...pose,
     sectionScale: zoomToFit(v.corners(first.bounds), pose, layout, stage).sectionScale,
-    solidHeight: zoomToFit(v.corners(first.solid_bounds), pose, layout, stage).solidHeight,
+    solidHeight: zoomToFit(outline(first.solid_bounds), pose, layout, stage).solidHeight,
   };
 }
 

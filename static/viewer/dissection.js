@@ -1,13 +1,13 @@
 // The geometry of a cut: which pieces are left, where each is drawn, and the tissue on its faces.
 
-import { panelTurn } from "./camera.js";
+import { outline, panelTurn } from "./camera.js";
 import * as v from "./vectors.js";
 
 /** @import {Atlas} from "./atlas.js" */
 /** @import {Camera, Face} from "../engine/engine.js" */
 /** @import {Cut, Scene} from "./scene.js" */
 
-const SPINE_GAP = 1.04;
+const SPINE_GAP = 1.02;
 const FACE_PIXELS = 1024;
 
 /**
@@ -144,11 +144,12 @@ export class Dissection {
  * @param {Cut} cut
  */
 function bookOf(atlas, { point, normal }) {
-  const [low, high] = atlas.first.solid_bounds;
+  const [low, high] = atlas.images.length ? atlas.first.bounds : atlas.first.solid_bounds;
   const centre = onPlane(v.mix(low, high, 0.5), point, normal);
   const [across, down] = axesAcross(atlas, normal);
   const reach = SPINE_GAP * v.span([low, high], across, centre)[1];
-  return { centre, across, down, reach, spine: v.add(centre, across, reach) };
+  const height = v.span([low, high], down, centre)[1];
+  return { centre, across, down, reach, height, spine: v.add(centre, across, reach) };
 }
 
 /**
@@ -158,10 +159,9 @@ function bookOf(atlas, { point, normal }) {
  * @returns {{position?: v.Vector, solidTurn: v.Turn, points: v.Vector[]}} with the points to fit
  */
 export function viewpoint(atlas, cut) {
-  const box = v.corners(atlas.first.solid_bounds);
-  const { centre, across, down, reach } = bookOf(atlas, cut);
+  const box = outline(atlas.first.solid_bounds);
+  const { centre, across, down, reach, height } = bookOf(atlas, cut);
   if (cut.mode === "book") {
-    const height = v.span(atlas.first.solid_bounds, down, centre)[1];
     const points = [v.add(v.add(centre, cut.normal, 2 * reach), down, height)];
     return { position: centre, solidTurn: v.turnOf([v.cross(down, across), down, across]), points };
   }

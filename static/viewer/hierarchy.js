@@ -68,10 +68,11 @@ export class Hierarchy {
   /**
    * @param {Showing} showing
    * @param {Structure} structure
+   * @returns {Look}
    */
   look(showing, structure) {
-    const decisive = this.lineage(structure).find(({ id }) => showing.looks[id]);
-    return decisive ? showing.looks[decisive.id] : showing.all;
+    const parent = this.byId.get(structure.parent ?? -1);
+    return showing.looks[structure.id] ?? (parent ? this.look(showing, parent) : showing.all);
   }
 
   /**

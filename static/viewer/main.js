@@ -2,6 +2,7 @@
 
 import { Engine } from "../engine/engine.js";
 import { keepAddress, viewInAddress } from "./address.js";
+import { fetchAhead } from "./ahead.js";
 import { App } from "./app.js";
 import { awaitPicture } from "./arrival.js";
 import { Atlas } from "./atlas.js";
@@ -71,6 +72,8 @@ async function start() {
     const text = "This link's view could not be found, so you see the whole atlas instead.";
     notify("link", text, ["OK", () => notify("link")]);
   });
+  const view = viewInAddress() ?? opening;
+  fetchAhead(atlas, view, byId("stage"), small.matches);
   let engine;
   try {
     engine = startEngine();
@@ -78,7 +81,7 @@ async function start() {
     return stayStill(error);
   }
   const app = new App(atlas, engine, byId("stage"), () => small.matches);
-  app.setView(viewInAddress() ?? opening);
+  app.setView(view);
   reportTrouble(app, keepAddress(app, opening));
   showPanes(app);
   awaitPicture(app);

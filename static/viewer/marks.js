@@ -134,12 +134,14 @@ function directions({ atlas, scene }, lens, titleEnd) {
  * Says which of the things in a panel were computed rather than observed.
  * @type {(app: App, lens: Lens) => Element[]}
  */
-function computed({ atlas, scene, namesHidden }, { solid, size: { width, height } }) {
+function computed({ atlas, scene, specs, namesHidden }, { solid, size: { width, height } }) {
   const projected = atlas.images.filter(({ name }) => scene.images[name].projection);
   const images = shownImages(atlas, scene).filter(
     (layer) => !solid || scene.cut || scene.planes || projected.includes(layer),
   );
-  const labels = atlas.labels.filter((h) => h.shown(scene.labels[h.layer.name]).length > 0);
+  const labels = atlas.labels.filter(({ layer }) =>
+    specs.some((s) => s.name === layer.name && s.visible),
+  );
   const layers = [...images, ...(solid || scene.tint > 0 ? labels.map((h) => h.layer) : [])];
   const names = new Set(layers.filter((l) => l.computed).map(({ name }) => name.split("/")[0]));
   const all = [...names].join(", ");

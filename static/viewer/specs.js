@@ -15,7 +15,6 @@ import { resolve, shownImages } from "./scene.js";
 
 const COARSEST = 1e4;
 const UNBOUNDED = 1e5;
-const GLASS = { objectAlpha: 0.42, meshSilhouetteRendering: 2 };
 
 // A thin line covers little of a coarse voxel. The root keeps it visible, and it stays thin.
 const COVERAGE_SHADER = `#uicontrol vec3 color color
@@ -219,6 +218,16 @@ function sectionSpecs(atlas, scene, hierarchy, { pixelSize, imagesOnly }) {
   return [coverage, ids];
 }
 
+/**
+ * Many faded surfaces add up to fog, so each is then fainter. Around a spotlit one, they are pale.
+ * @param {number} count
+ * @param {boolean} pale
+ */
+function glass(count, pale) {
+  const objectAlpha = Math.max(0.06, 0.42 * Math.min(1, Math.sqrt(3 / count)));
+  return { objectAlpha, saturation: pale ? 0.35 : 1, meshSilhouetteRendering: 2 };
+}
+
 /** @param {Hierarchy["byId"]} structures */
 function colorsOf(structures) {
   return Object.fromEntries([...structures].map(([id, { color }]) => [id, color]));
@@ -233,11 +242,15 @@ function colorsOf(structures) {
 export function drawnMeshes(atlas, scene, hierarchy) {
   const showing = scene.labels[hierarchy.layer.name];
   const all = hierarchy.meshes(showing);
-  const rank = (/** @type {(typeof all)[0]} */ { structure }) =>
-    showing.looks[structure.id] ? Number.MAX_VALUE : hierarchy.volume(structure);
-  const limit = atlas.first.most_meshes;
-  const drawn =
-    all.length > limit ? all.toSorted((a, b) => rank(b) - rank(a)).slice(0, limit) : all;
+  const ranked = all.map((mesh) => {
+    const { structure } = mesh;
+    return {
+      mesh,
+      rank: showing.looks[structure.id] ? Number.MAX_VALUE : hierarchy.volume(structure),
+    };
+  });
+  ranked.sort((a, b) => b.rank - a.rank);
+  const drawn = ranked.slice(0, atlas.first.most_meshes).map(({ mesh }) => mesh);
   return { drawn, leftOut: all.length - drawn.length };
 }
 
@@ -269,7 +282,7 @@ function solidSpecs(atlas, scene, hierarchy) {
             visible: ids.length > 0,
             segments: ids.map(String),
             segmentColors: colorsOf(hierarchy.byMesh),
-            ...(role === "faded" && GLASS),
+            ...(role === "faded" && glass(ids.length, Boolean(lit))),
             skeletonRendering: { mode2d: "lines", mode3d: "lines", lineWidth3d: 3 },
           },
         ]

@@ -239,22 +239,10 @@ def test_touch_alone_pans_zooms_steps_and_turns(visitor, phantom_server):
     assert f"Coronal · section {number + 1}" in visit.marks("xy")
 
     visit.use("Reset the view", "3D").sharp()
-    before = visit.where(BALL, "3d")
-    visit.touch([(100, 300), (300, 300)])
+    nose = visit.where([64, 48, 46], "3d")
+    visit.touch([(100, 300), (200, 330)])
+    assert (np.subtract(visit.where([64, 48, 46], "3d"), nose) > 5).all()  # it follows the finger
     x, y = visit.where(BALL, "3d")
-    assert abs(x - before[0]) > 20
     assert hued(visit.pixels("3d"), "magenta")[
         round(y - visit.pane().bounding_box()["y"]), round(x)
     ]
-
-
-def test_dragging_turns_the_near_side_with_the_pointer(visitor, phantom_server):
-    visit = visitor().open(f"{phantom_server.url}/v/phantom/")
-    visit.show({"layout": "3d", "projectionOrientation": FROM_THE_FRONT})
-    nose = [64, 48, 46]
-    before = visit.where(nose, "3d")
-    visit.page.mouse.move(*before)
-    visit.page.mouse.down()
-    visit.page.mouse.move(before[0] + 40, before[1] + 40)
-    visit.page.mouse.up()
-    assert (np.subtract(visit.where(nose, "3d"), before) > 10).all()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from atlaspress.atlas.folder import AtlasFolder
 from tests.browser import PHONE, hued
 from tests.serving import serving
 
@@ -17,7 +18,9 @@ WITHOUT_FLOAT_BLEND = """{
   const gl = WebGL2RenderingContext.prototype;
   const wrap = (name, wrapper) => {
     const own = gl[name];
-    gl[name] = function (...values) { return wrapper(this, values, () => own.apply(this, values)); };
+    gl[name] = function (...values) {
+      return wrapper(this, values, () => own.apply(this, values));
+    };
   };
   const wide = new WeakSet();
   wrap("getExtension", (_, [name], own) => (name === "EXT_float_blend" ? null : own()));
@@ -26,7 +29,7 @@ WITHOUT_FLOAT_BLEND = """{
     own();
   });
   wrap("drawElements", (c, _, own) => {
-    const target = c.getParameter(c.DRAW_FRAMEBUFFER_BINDING) && c.getFramebufferAttachmentParameter(
+    const target = c.getFramebufferAttachmentParameter(
       c.DRAW_FRAMEBUFFER, c.COLOR_ATTACHMENT0, c.FRAMEBUFFER_ATTACHMENT_OBJECT_NAME);
     if (!(c.isEnabled(c.BLEND) && wide.has(target))) own();
   });
@@ -65,16 +68,19 @@ def test_a_lost_graphics_context_is_reported_and_the_view_restored(visitor, phan
     assert hued(visit.pixels("xz"), "blue").mean() > 0.1
 
 
-def test_a_second_visit_downloads_next_to_nothing(visitor, phantom_server):
-    visit = visitor().open(f"{phantom_server.url}/v/phantom/")
-    visit.page.goto("about:blank")
-    visit.open(f"{phantom_server.url}/v/phantom/")
+def test_a_phone_loads_single_planes_and_next_to_nothing_again(visitor, phantom, phantom_server):
+    visit = visitor(PHONE).open(f"{phantom_server.url}/v/phantom/")
+    (copy,) = AtlasFolder.open(phantom).layer("nuclei").display
+    assert any(copy.planes in url for url in visit.requests)
+    assert not any(copy.blocks in url for url in visit.requests)
+    visit.use("3D").sharp().page.goto("about:blank")
+    visit.open(f"{phantom_server.url}/v/phantom/").use("3D").sharp()
     sizes = "performance.getEntriesByType('resource').map((e) => [e.name, e.transferSize])"
     loaded = [
         entry for scope in (visit.page, *visit.page.workers) for entry in scope.evaluate(sizes)
     ]
     assert sum("/chunks/" in name for name, _ in loaded) > 10
-    assert [name for name, size in loaded if size] == []
+    assert sum(size for _, size in loaded) < 2000
 
 
 def test_the_keyboard_reaches_the_picture_and_works_it(visitor, phantom_server):

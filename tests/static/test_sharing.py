@@ -149,10 +149,11 @@ def test_experts_get_the_same_view_in_neuroglancer(visitor, phantom_server):
     visit.show({"position": ROD.tolist(), "atlaspress": {"pins": [{"point": [1, 2, 3]}]}})
     visit.use("More")
     visit.page.goto(visit.page.get_by_text("Open in Neuroglancer").get_attribute("href"))
-    visit.page.wait_for_function("window.viewer && viewer.isReady()")
+    visit.page.wait_for_function("window.viewer?.display.panels.size && viewer.isReady()")
     assert visit.page.locator(".neuroglancer-layer-item").first.is_visible()
     assert visit.page.evaluate("viewer.state.toJSON().position") == ROD.tolist()
     assert visit.page.evaluate("viewer.state.toJSON().layers.at(-1).annotations.length") == 1
+    visit.page.evaluate("viewer.display.draw()")
     assert hued(visit.screen(), "blue").mean() > 0.03
     visit.errors[:] = [error for error in visit.errors if "404" not in error]  # empty chunks
 

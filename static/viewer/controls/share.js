@@ -27,6 +27,8 @@ export function openShare(app) {
   });
   const name = field("Name, for a code that you can repoint later", "", () => publish());
   let attempt = 0;
+  /** @type {Set<string>} the named links made here, which a new caption repoints */
+  const named = new Set();
 
   /** @type {(short: ShortLink | undefined, remark: string) => void} */
   const show = (short, remark) => {
@@ -46,7 +48,11 @@ export function openShare(app) {
     const slow = () =>
       mine === attempt && show(undefined, `The link service is slow. ${LONG_LINK}`);
     const timer = setTimeout(slow, PATIENCE_MS);
-    const outcome = await shorten(app, name.input.value.trim());
+    const outcome = await shorten(
+      app,
+      name.input.value.trim().toLowerCase().replace(/\s+/g, "-"),
+      named,
+    );
     clearTimeout(timer);
     if (mine !== attempt) return;
     if (typeof outcome === "string") show(undefined, `${outcome} ${LONG_LINK}`);
@@ -74,19 +80,22 @@ export function openShare(app) {
 /**
  * @param {App} app
  * @param {string} name
+ * @param {Set<string>} named
  * @returns {Promise<ShortLink | string>} or why there is none
  */
-async function shorten(app, name) {
+async function shorten(app, name, named) {
   const { page, root } = app.atlas;
   const [state, { caption }] = [app.getView(), app.scene];
   try {
     const picture = app.engine.loaded ? await still(app) : undefined;
-    const response = await fetch(new URL("api/links", root), {
-      method: "POST",
+    const again = named.has(name);
+    const response = await fetch(new URL(again ? `api/links/${name}` : "api/links", root), {
+      method: again ? "PUT" : "POST",
       headers: { "Content-Type": "application/json" },
       body: JSON.stringify({ atlas: page.id, state, caption, picture, name: name || undefined }),
     });
     const answer = await response.json();
+    if (response.ok && name) named.add(answer.id);
     return response.ok ? answer : String(answer.error);
   } catch {
     return "The link service is not answering.";

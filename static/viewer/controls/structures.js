@@ -16,12 +16,13 @@ const plain = (text) =>
 /** @param {App} app */
 export function structuresPanel(app) {
   const whole = html("div", {}, ...groups(app));
+  const buttons = wholeButtons(app);
   const results = html("div");
   const count = html("p", { class: "quiet", role: "status" });
   const find = searcher(app.atlas.labels);
   const oninput = () => {
     const found = find(search.value);
-    whole.hidden = Boolean(found);
+    whole.hidden = buttons.hidden = Boolean(found);
     results.replaceChildren(found ? entryList(app, found, "found") : "");
     count.textContent = found ? `${found.length || "Nothing"} found` : "";
   };
@@ -35,7 +36,7 @@ export function structuresPanel(app) {
     oninput,
     onkeydown,
   });
-  const named = html("div", {}, search, wholeButtons(app), count, results, whole, leftOutNote(app));
+  const named = html("div", {}, search, buttons, count, results, whole, leftOutNote(app));
   app.on("scene", () => refreshRows(named));
   const hidden = html("p", { class: "quiet" }, "Names are hidden for now.");
   return html(
@@ -134,8 +135,7 @@ function options(app) {
     ),
   );
   const tint = slider(app, {
-    label: "Tint",
-    of: "structures on sections",
+    label: "Colour on sections",
     read: (scene) => [scene.tint, 0, 1],
     write: (scene, value) => Object.assign(scene, { tint: value }),
     text: percent,

@@ -76,5 +76,6 @@ function hintFor({ atlas, layout }) {
     `${touch ? "pinch" : "scroll"} to zoom`,
   ];
   if (atlas.labels.length) hints.push(`${touch ? "tap" : "click"} to name`);
-  return hints.join(" · ");
+  // What does not fit wraps out of sight, a whole hint at a time.
+  return hints.map((hint) => hint.replaceAll(" ", "\u00a0")).join(" ·\u00a0");
 }

@@ -1,0 +1,119 @@
+import csv
+import gzip
+import io
+import json
+import re
+import zipfile
+from html.parser import HTMLParser
+from urllib.parse import urljoin
+
+import brotli
+import pytest
+
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.server import about
+from atlaspress.server.page_data import Hosting
+from atlaspress.server.rendering import render_about, render_gallery, render_viewer, site_pages
+from tests.serving import client_of
+
+SITE = Hosting(api=False, chunked=False, public_url="https://example.org/lab")
+HOSTILE = '</script><img src=x onerror="alert(1)">'
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.data = [], {}
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        if data.strip() and self.tags[-1][0] == "script":
+            self.data[self.tags[-1][1]["type"]] = json.loads(data)
+
+    def addresses(self):
+        return [a[key] for _, a in self.tags for key in ("href", "src", "srcset") if key in a]
+
+
+@pytest.fixture(scope="module")
+def atlas(phantom):
+    return AtlasFolder.open(phantom)
+
+
+@pytest.fixture(scope="module")
+def client(phantom, tmp_path_factory):
+    with client_of(phantom, state=tmp_path_factory.mktemp("state")) as client:
+        yield client
+
+
+def test_every_address_in_a_site_is_relative_and_leads_somewhere(atlas):
+    files = dict(site_pages([atlas], SITE))
+    for name in (name for name in files if name.endswith(".html")):
+        for address in Page(files[name].decode()).addresses():
+            if address.startswith("https://creativecommons.org/"):
+                continue
+            assert not re.match(r"/|\w+:", address)
+            path = urljoin(f"/{name}", address)[1:]
+            stored = atlas.path / path.removeprefix("data/phantom/")
+            assert path in files or f"{path}index.html" in files or stored.is_file(), address
+
+
+def test_an_authors_words_stay_text(atlas):
+    words = dict.fromkeys(("title", "description", "license", "citation"), HOSTILE)
+    hostile = AtlasFolder(atlas.path, atlas.manifest.model_copy(update=words))
+    pages = (
+        render_gallery([hostile], SITE),
+        render_about(hostile, SITE),
+        render_viewer(hostile, SITE),
+    )
+    for page in map(Page, pages):
+        assert not any("onerror" in attributes for _, attributes in page.tags)
+    assert Page(pages[2]).data["application/json"]["title"] == HOSTILE
+
+
+def test_the_atlas_page_describes_a_dataset_and_previews_itself(atlas):
+    text = render_about(atlas, SITE)
+    page = Page(text)
+    record = page.data["application/ld+json"]
+    assert (record["@type"], record["name"]) == ("Dataset", "Phantom <b>&")
+    assert record["license"] == "https://creativecommons.org/licenses/by/4.0/"
+    assert record["url"] == "https://example.org/lab/a/phantom/"
+    (image,) = (a["content"] for _, a in page.tags if a.get("property") == "og:image")
+    assert (atlas.path / image.removeprefix("https://example.org/lab/data/phantom/")).is_file()
+    assert "48, of which 1 filled in" in text
+
+
+def test_the_atlas_page_shows_the_measurements(atlas):
+    (volumes, *_), plots, _ = about.measurements(atlas)
+    ball = next(row for row in volumes.rows if ("Ball", False) in row)
+    shown, _ = ball[volumes.header.index("volume_mm3")]
+    assert float(shown) == pytest.approx(4 / 3 * 3.1416 * 0.18**3, rel=0.02)
+    text = render_about(atlas, SITE)
+    assert all(part in text for part in (shown, "Volume (mm³)", plots[0]["address"]))
+
+
+def test_the_downloads_hold_the_atlas_and_its_structures(client, tmp_path):
+    zipfile.ZipFile(io.BytesIO(client.get("/a/phantom/atlas.zip").data)).extractall(tmp_path)
+    copy = AtlasFolder.open(tmp_path / "phantom")
+    assert set(copy.volume(copy.layer("organs").data).read().flat) == {0, 1, 2}
+    text = client.get("/a/phantom/structures.csv").data.decode("utf-8-sig")
+    assert {row["name"]: row["parent"] for row in csv.DictReader(text.splitlines())}["Rod"] == "3"
+
+
+def test_assets_are_compressed_and_kept_for_ever_while_pages_are_checked(client):
+    page = client.get("/v/phantom/")
+    assert (
+        client.get("/v/phantom/", headers={"If-None-Match": page.headers["ETag"]}).status_code
+        == 304
+    )
+    (script,) = (address for address in Page(page.text).addresses() if "visitor" in address)
+    path = urljoin("/v/phantom/", script)
+    plain = client.get(path)
+    assert "immutable" in plain.headers["Cache-Control"]
+    for encoding, decode in (("br", brotli.decompress), ("gzip", gzip.decompress)):
+        packed = client.get(path, headers={"Accept-Encoding": encoding})
+        assert packed.content_encoding == encoding
+        assert decode(packed.data) == plain.data
+    assert client.get(re.sub(r"assets/\w+", "assets/older", path)).status_code == 404
