@@ -19,6 +19,8 @@ from atlaspress.atlas.shards import Sharding, locate
 
 _BITS = 16
 _STEPS = 2**_BITS - 1
+_MIDDLE = 2 ** (_BITS - 1)
+_NUDGES = 8
 _DRACO_LEVEL = 7
 
 
@@ -68,9 +70,9 @@ def encode_fragment(fractions: Array, faces: Array) -> bytes:
     """A fragment, from vertices as fractions of its node."""
     # Halves round up, because the client divides a node into octants at 32768. It also refuses
     # unsigned attributes, so the whole numbers go in as floats that Draco quantises to themselves.
-    steps = np.floor(fractions.astype(float) * _STEPS + 0.5).astype(np.float32)
+    steps = np.floor(fractions.astype(float) * _STEPS + 0.5).astype(np.int64)
     data = DracoPy.encode(
-        steps,
+        _kept_apart(steps).astype(np.float32),
         faces.astype(np.uint32),
         quantization_bits=_BITS,
         quantization_range=_STEPS,
@@ -78,6 +80,19 @@ def encode_fragment(fractions: Array, faces: Array) -> bytes:
         compression_level=_DRACO_LEVEL,
     )
     return bytes(data)
+
+
+def _kept_apart(steps: Array) -> Array:
+    """Draco welds vertices that coincide, which pinches the surface, so one of them steps aside."""
+    movable = ~np.isin(steps, (0, _MIDDLE, _STEPS)).any(axis=1)
+    for _ in range(_NUDGES):
+        keys = steps @ (1, 1 << _BITS, 1 << 2 * _BITS)
+        order = np.argsort(keys, kind="stable")
+        twins = order[1:][(np.diff(keys[order]) == 0) & movable[order[1:]]]
+        if not len(twins):
+            break
+        steps[twins, 0] += np.where(steps[twins, 0] % _MIDDLE < _MIDDLE // 2, 1, -1)
+    return steps
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _RGB = np.dtype([("R", "u1"), ("G", "u1"), ("B", "u1")])
 
 
 def export_nifti(voxels: Voxels, path: Path, advance: Callable[[], None]) -> None:
-    """Colour images are RGB24. Other channels lie along the fourth axis, where viewers show them."""
+    """Colour images are RGB24. Other channels lie along the fourth axis."""
     grid, channels = voxels.grid, voxels.grid.volume.channels
     shape, dtype = list(grid.level.size_xyz), grid.volume.dtype
     if voxels.layer.rgb and dtype == np.uint8:

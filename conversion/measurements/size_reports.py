@@ -134,10 +134,15 @@ def _volume_plot(largest: Sequence[tuple[float, Sizes, int]], among: int) -> Plo
 
 
 def _sampling_plot(largest: Sequence[tuple[float, Sizes, int]], rates: Sequence[int]) -> Plot:
-    lines = []
-    for _, sizes, i in largest:
-        errors = [sampling_errors(sizes, partial(sizes.volumes_mm3, ""), n)[0, i] for n in rates]
-        lines.append(plots.Marks.of(sizes.layer.structures[i], [0, *errors]))
+    layers = {sizes.layer.name: sizes for _, sizes, _ in largest}
+    errors = {
+        name: np.array([sampling_errors(s, partial(s.volumes_mm3, ""), n)[0] for n in rates])
+        for name, s in layers.items()
+    }
+    lines = [
+        plots.Marks.of(sizes.layer.structures[i], [0, *errors[sizes.layer.name][:, i]])
+        for _, sizes, i in largest
+    ]
     content = plots.lines([1, *rates], lines, "One section in", "Error of the volume (%)")
     note = "The root mean square error, for the largest structures."
     return Plot("sampling.svg", "Interleaved sampling", note, content)

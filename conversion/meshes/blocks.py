@@ -9,10 +9,17 @@ from atlaspress.atlas.meshes import Mesh
 from atlaspress.conversion.meshes import fields
 from atlaspress.conversion.meshes.crossings import find_crossings, margins, slide
 from atlaspress.conversion.meshes.plans import Plan
-from atlaspress.conversion.meshes.shaping import enclosed_volume, inflated, reaching, restricted
+from atlaspress.conversion.meshes.shaping import (
+    confined,
+    enclosed_volume,
+    inflated,
+    reaching,
+    restricted,
+)
 from atlaspress.conversion.meshes.simplify import simplify
 
 TOLERANCE_CELLS = 0.15
+_SHORTFALL_VOXELS = 0.55
 _SPECK_TRIANGLES = 64  # too few for a cut face with a rim
 _OVERSHOOT_VOXELS = 0.45  # beyond its bounds; a single voxel needs it to keep its volume
 
@@ -62,10 +69,26 @@ def mesh_block(plan: Plan, block: IntXYZ) -> tuple[Mesh, Anchor] | None:
     outside = enclosed_volume(closed, walls[0]) - enclosed_volume(mesh, walls[0])
     mesh = inflated(simplify(mesh, TOLERANCE_CELLS, walls), labelled - outside, walls)
     if max(plan.cell) > 1:
-        overshoot = _OVERSHOOT_VOXELS / np.array(plan.cell)
-        mesh = reaching(mesh, plan.to_cells(plan.bounds_nm), overshoot, walls)
+        mesh = _fitted_to_bounds(mesh, plan, walls)
     depth, deepest = fields.deepest_cell(inside[own])
     return mesh, Anchor(depth, tuple(_nearest_voxel(plan, plan.to_nm(deepest + walls[0])).tolist()))
+
+
+def _fitted_to_bounds(mesh: Mesh, plan: Plan, walls: Array) -> Mesh:
+    """Cells of several voxels round off the outermost tips, and may bulge beyond flat ends."""
+    bounds, voxel = plan.to_cells(plan.bounds_nm), 1 / np.array(plan.cell)
+    mesh = confined(mesh, bounds, _OVERSHOOT_VOXELS * voxel, walls)
+    gaps = np.abs([mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)] - bounds) / voxel
+    for side, axis in np.argwhere(gaps > _SHORTFALL_VOXELS).tolist():
+        limit = (plan.low, plan.high)[side][axis]
+        for span in [s for s in plan.spans if (s.low, s.high)[side][axis] == limit][:1]:
+            start, stop, y, z = span.read()
+            voxels = np.stack([stop - 1 if side else start, y, z], axis=1)
+            tips = voxels[voxels[:, axis] == limit - side]
+            tip = plan.to_cells(index_to_nm(tips[len(tips) // 2], plan.level.voxel_size_nm))
+            if ((tip > walls[0]) & (tip < walls[1])).all():
+                mesh = reaching(mesh, tip, axis, walls)
+    return mesh
 
 
 def _continued(coverage: Array, plan: Plan, start: Array) -> Array:

@@ -114,7 +114,7 @@ def _contacts(
     runs: Runs, labels: Array, corner: IntXYZ, size: IntXYZ
 ) -> Iterator[tuple[int, int, Array]]:
     """Estimated from one voxel of each of a sample of runs, which is enough to plan by."""
-    stride = 1 + 2 * (len(runs.ids) // 8000)
+    stride = 1 + 2 * (len(runs.ids) // 2500)
     ids, row, start, stop = (column[::stride] for column in runs)
     z, y = np.divmod(row, labels.shape[1])
     probe = start + np.arange(len(ids)) * 7919 % (stop - start)

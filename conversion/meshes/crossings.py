@@ -93,7 +93,7 @@ def _outline_distances(inside: Array, array_axis: int) -> Array:
 
 
 def _section_axis(cell_nm: Floats) -> int | None:
-    return int(cell_nm.argmax()) if cell_nm.max() >= _THICK * np.median(cell_nm) else None
+    return int(cell_nm.argmax()) if cell_nm.max() >= _THICK * sorted(cell_nm)[1] else None
 
 
 def _ramp_cells(cell_nm: Floats) -> int:

@@ -87,8 +87,8 @@ def _spread(mask: Array, *, shrink: bool = False) -> Array:
     """Dilation, or erosion, by a cube of three cells."""
     combine = np.logical_and if shrink else np.logical_or
     for axis in range(3):
-        source, mask = np.moveaxis(mask, axis, 0), mask.copy()
-        target = np.moveaxis(mask, axis, 0)
+        source, mask = mask.swapaxes(0, axis), mask.copy()
+        target = mask.swapaxes(0, axis)
         combine(target[1:], source[:-1], out=target[1:])
         combine(target[:-1], source[1:], out=target[:-1])
         if shrink:

@@ -18,8 +18,8 @@ from atlaspress.atlas.voxels import as_xyz
 from atlaspress.conversion.meshes.census import Span
 
 # All of these count triangles before simplification.
-_PER_LAYER = 2_000_000
-_LEAST_PER_MESH = 16_000
+_PER_LAYER = 1_000_000
+_LEAST_PER_MESH = 8_000
 _KEEP_RESOLUTION = 100_000  # below this, cells are no larger than the longest side of a voxel
 _PER_BLOCK = 400_000
 _MOST_PER_MESH = 12_000_000  # above this, even a thin structure gets larger cells

@@ -11,6 +11,8 @@ from atlaspress.atlas.meshes import Mesh
 from atlaspress.conversion.meshes.quadrics import dot, face_normals, sum_at_corners
 
 _INFLATION_CELLS = (-0.3, 0.7)  # the limits; a lone voxel needs most of the upper one
+_FULL_EDGE_CELLS = 0.7
+_LONGEST_REACH_CELLS = 8
 _GAP = 0.04
 
 
@@ -40,34 +42,44 @@ def kept_off(points: Array, walls: Array) -> Array:
 
 def inflated(mesh: Mesh, volume: float, walls: Array) -> Mesh:
     """The mesh with its faces moved evenly in or out, so that it encloses `volume`."""
-    free, faces, total = free_vertices(mesh, walls), mesh.faces.T, 0.0
-    for _ in range(4):
+    faces, total = mesh.faces.T, 0.0
+    # Where edges are short, vertices move less, or a speck could be turned inside out.
+    weights = (_shortest_edges(mesh) / _FULL_EDGE_CELLS).clip(max=1) * free_vertices(mesh, walls)
+    free = weights > 0
+    for _ in range(4 if free.any() else 0):
         normals = face_normals(np.ascontiguousarray(mesh.vertices.T), faces)
-        gradient = sum_at_corners(normals / 6, faces, len(free))[:, free]
+        gradient = sum_at_corners(normals / 6, faces, len(free))
         lengths = np.sqrt(dot(gradient, gradient)) + 1e-9
-        if not free.any():
-            break
-        missing = volume - enclosed_volume(mesh, walls[0])
-        step = np.clip(total + missing / lengths.sum(), *_INFLATION_CELLS) - total
-        vertices, total = mesh.vertices.copy(), total + step
-        vertices[free] = kept_off(vertices[free] + (step * gradient / lengths).T, walls)
-        mesh = Mesh(vertices, mesh.faces)
+        wanted = (volume - enclosed_volume(mesh, walls[0])) / (lengths * weights).sum()
+        step = np.clip(total + wanted, *_INFLATION_CELLS) - total
+        moved = kept_off(mesh.vertices + (step * weights * gradient / lengths).T, walls)
+        mesh, total = Mesh(np.where(free[:, None], moved, mesh.vertices), mesh.faces), total + step
         if abs(step) < 0.03:
             break
     return mesh
 
 
-def reaching(mesh: Mesh, bounds: Array, slack: Array, walls: Array) -> Mesh:
-    """The mesh with its outermost vertices within `slack` of the `bounds` that they are near."""
-    free = free_vertices(mesh, walls)
-    points = mesh.vertices[free].astype(float)
-    for axis, (side, sign) in ((axis, end) for axis in range(3) for end in enumerate((-1, 1))):
-        over = sign * (points[:, axis] - bounds[side, axis])
-        if len(over) and -1 < over.max() < -slack[axis]:
-            points[over.argmax(), axis] -= sign * (over.max() + slack[axis])
-        # Squeezed rather than clipped, so that no two vertices come to coincide.
-        squeezed = slack[axis] * np.tanh(over.clip(0) / slack[axis])
-        points[:, axis] += sign * (squeezed - over.clip(0))
-    vertices = mesh.vertices.copy()
-    vertices[free] = kept_off(points, walls)
+def _shortest_edges(mesh: Mesh) -> Array:
+    tails, heads = mesh.faces.reshape(-1), mesh.faces[:, [1, 2, 0]].reshape(-1)
+    edges = (mesh.vertices[tails] - mesh.vertices[heads]).T
+    shortest = np.full(len(mesh.vertices), np.inf, edges.dtype)
+    np.minimum.at(shortest, tails, dot(edges, edges))
+    return np.sqrt(shortest)
+
+
+def confined(mesh: Mesh, bounds: Array, slack: Array, walls: Array) -> Mesh:
+    """The mesh squeezed to within `slack` of `bounds`. Clipping would make vertices coincide."""
+    within = mesh.vertices.clip(*bounds)
+    squeezed = kept_off(within + slack * np.tanh((mesh.vertices - within) / slack), walls)
+    return Mesh(np.where(free_vertices(mesh, walls)[:, None], squeezed, mesh.vertices), mesh.faces)
+
+
+def reaching(mesh: Mesh, tip: Array, axis: int, walls: Array) -> Mesh:
+    """The mesh with its vertex nearest to `tip` drawn out to it along one axis."""
+    distances = np.where(
+        free_vertices(mesh, walls), np.abs(mesh.vertices - tip).max(axis=1), np.inf
+    )
+    vertices, nearest = mesh.vertices.copy(), distances.argmin()
+    if distances[nearest] < _LONGEST_REACH_CELLS:
+        vertices[nearest, axis] = kept_off(tip, walls)[axis]
     return Mesh(vertices, mesh.faces)

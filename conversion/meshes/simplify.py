@@ -13,7 +13,7 @@ from atlaspress.conversion.meshes import quadrics as q
 from atlaspress.conversion.meshes.shaping import free_vertices, kept_off
 
 _FEWEST_FACES = 64
-_WORTHWHILE = 0.07  # the share of faces that a round must remove to earn another
+_WORTHWHILE_SHARE, _WORTHWHILE_FACES = 0.08, 300  # what a round must remove to earn another
 _MATCHING_ROUNDS = 3
 _LEAST_COSINE = 0.4  # between a face's normals before and after a round
 _AVERAGING_AREA = 40  # error is averaged over no more than this, or a long fibre could lose its tip
@@ -48,7 +48,7 @@ def simplify(mesh: Mesh, tolerance: float, walls: Array) -> Mesh:
         alive[drop[done]] = False
         points, quadrics = points.compress(alive, axis=1), quadrics.compress(alive, axis=1)
         faces, free = (np.cumsum(alive) - 1).take(faces), free[alive]
-        if faces.shape[1] > (1 - _WORTHWHILE) * before:
+        if before - faces.shape[1] < max(_WORTHWHILE_SHARE * before, _WORTHWHILE_FACES):
             break
     return Mesh(np.ascontiguousarray(points.T), np.ascontiguousarray(faces.T))
 

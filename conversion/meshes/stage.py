@@ -98,7 +98,7 @@ def _entries(meshes: Mapping[int, tuple[Plan, Levels]]) -> Iterator[tuple[int, b
     for mesh_id, (plan, levels) in meshes.items():
         cube = (max(max(node.position) for node in levels[0]) + 1,) * 3
         levels = [sorted(nodes, key=lambda n: chunk_key(n.position, cube)) for nodes in levels]
-        error_nm = _WORST_ERROR * TOLERANCE_CELLS * float(np.median(plan.cell_nm))
+        error_nm = _WORST_ERROR * TOLERANCE_CELLS * float(sorted(plan.cell_nm)[1])
         tree = Octree(
             node_nm=plan.cell_nm * plan.block * levels[0][0].size,
             origin_nm=plan.to_nm(np.zeros(3)),

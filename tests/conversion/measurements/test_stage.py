@@ -42,17 +42,22 @@ pieces = ["shapes"]
 fibres = ["shapes/specks"]
 pins = { foramina = "pins.json" }
 splits.side = { sides = ["left", "right"], point_mm = [0.23, 0, 0], layers = "shapes" }
-splits.floor = { sides = ["top", "bottom"], curves = "curves.csv", within = "left", layers = "shapes" }
+splits.floor = { sides = ["top", "bottom"], curves = "curves.csv", within = "left" }
 spheres.beads = { structure = "shapes/Ball", diameter = "28 um" }
 thickness.wall = { layer = "shapes/shell", regions = "halves" }
-profiles.across = { layers = "ramp", section = 7, start = [10, 20], end = [90, 80], width = "20 um" }
+[measurements.profiles.across]
+layers = "ramp"
+section = 7
+start = [10, 20]
+end = [90, 80]
+width = "20 um"
 """
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shapes")
-    x, y, z = centres(SHAPE, VOXEL)
+    x, y, _ = centres(SHAPE, VOXEL)
     shapes = ball(SHAPE, CENTRE, RADIUS, VOXEL).astype(np.uint16)
     shapes += ball(SHAPE, CENTRE, INNER, VOXEL)
     shapes[np.broadcast_to(np.hypot(x - 420, y - 100) < DRUM_RADIUS, SHAPE)] = 3
