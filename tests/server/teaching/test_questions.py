@@ -1,4 +1,4 @@
-"""Expected verdicts come from the phantom's geometry: a ball of 18 pixels' radius, and a rod of 10."""
+"""Verdicts are expected from geometry: the ball is 18 pixels in radius, and the rod 10."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ def quiz(phantom):
 @pytest.mark.parametrize(
     ("name", "point", "normal", "reach_um", "given"),
     [
-        ("Ball", BALL + [17, 0, 0], [0, 0, 1], 0, "Ball"),
+        ("Ball", BALL - [17, 0, 0], [0, 0, 1], 0, "Ball"),
         ("Ball", BALL - [20, 0, 0], [0, 0, 1], 0, NOTHING),
         ("Ball", BALL - [20, 0, 0], [0, 0, 1], 30, "Ball"),  # a fingertip's width
         ("Ball", BALL - [20, 0, 0], [1, 0, 0], 30, NOTHING),  # but only within the section
@@ -30,7 +30,7 @@ def quiz(phantom):
         ("Ball", ROD, [0, 0, 1], 30, "Rod"),
         ("Ball", [1e14, -1e14, 0], [0, 0, 1], 30, NOTHING),
         ("Core", ROD, [0, 0, 1], 0, "Core"),  # a part counts for the whole
-        ("Rod", CENTRE + [0, 42, 0], [0, 0, 1], 0, "Shell"),  # of another layer
+        ("Rod", CENTRE - [0, 42, 0], [0, 0, 1], 0, "Shell"),  # of another layer
     ],
 )
 def test_a_tap_is_judged_by_the_labels_under_it(quiz, name, point, normal, reach_um, given):
