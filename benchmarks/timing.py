@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,11 +26,18 @@ class Timing:
     peak_bytes: int  # resident, summed over the process and its descendants
 
 
-def run_timed(command: Sequence[object], cwd: Path | None = None) -> Timing:
-    """Run a command to its end. Its output is shown only if it fails."""
+def run_timed(
+    command: Sequence[object],
+    cwd: Path | None = None,
+    heard: Callable[[str, float], None] | None = None,
+) -> Timing:
+    """Run a command to its end. Its output is shown only if it fails.
+
+    While it runs, `heard` gets each line of it, with the CPU seconds spent so far.
+    """
     before = os.times()
     peak = 0
-    with tempfile.TemporaryFile() as log:
+    with tempfile.NamedTemporaryFile() as log, Path(log.name).open() as lines:
         started = time.perf_counter()
         process = psutil.Popen(
             [str(word) for word in command],
@@ -44,7 +51,10 @@ def run_timed(command: Sequence[object], cwd: Path | None = None) -> Timing:
                 status = process.wait(_SAMPLE_SECONDS)
                 break
             except psutil.TimeoutExpired:
-                peak = max(peak, _resident_bytes(process))
+                resident, spent = _usage(process)
+                peak = max(peak, resident)
+                while heard and (line := lines.readline()):
+                    heard(line, spent)
         wall = time.perf_counter() - started
         if status:
             log.seek(0)
@@ -66,10 +76,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print()
 
 
-def _resident_bytes(process: psutil.Process) -> int:
-    total = 0
+def _usage(process: psutil.Process) -> tuple[int, float]:
+    """The resident bytes and CPU seconds of a process and its living descendants."""
+    resident, spent = 0, 0.0
     with suppress(psutil.NoSuchProcess):
         for member in (process, *process.children(recursive=True)):
             with suppress(psutil.NoSuchProcess):
-                total += member.memory_info().rss
-    return total
+                resident += member.memory_info().rss
+                spent += sum(member.cpu_times()[:2])
+    return resident, spent
