@@ -18,7 +18,8 @@ _ROWS_ABOVE_HEADER = 100
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
+_GROUPED = re.compile(r"([+-]?\d{1,3}([,. '’\xa0\u202f])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)")
+_UNIT = re.compile(r"[(\[（]([^()\[\]（）]*)[)\]）]\s*$")
 
 Columns = Mapping[str, Sequence[str]]
 
@@ -72,6 +73,8 @@ class Sheet:
 
     def _decimal(self, row: Row, column: str) -> Decimal:
         text = self.text(row, column).replace("\N{MINUS SIGN}", "-")
+        if grouped := _GROUPED.fullmatch(text):  # with both marks, as in 1,234.5, there is no doubt
+            text = grouped[1].replace(grouped[2], "") + grouped[3]
         if not _NUMBER.fullmatch(text):
             raise self.error(row, column, "is not a number. Write it as 1234.5, or delete the row.")
         if _MAYBE_THOUSANDS.fullmatch(text) and text[-4] != self._decimal_mark:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from atlaspress.atlas.errors import InputError, suggestion
+from atlaspress.conversion.fingerprints import file_stamp
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.files import list_images, refuse_lossy_labels, stem_of
 from atlaspress.conversion.series.formats import open_stack
@@ -14,6 +16,8 @@ from atlaspress.conversion.series.numbering import Order, number_files, order_fi
 from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
 from atlaspress.conversion.series.stacks import Request, Stack, UnstatedError
 from atlaspress.conversion.series.values import as_image, with_channels, without_alpha
+from atlaspress.conversion.tasks import Task
+from atlaspress.conversion.workshop import Workshop
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +49,9 @@ def read_contents(
     *,
     labels: bool,
     unpack_into: Path | None = None,
+    workshop: Workshop | None = None,
 ) -> Contents:
-    """List a layer's files, number them, and read their headers."""
+    """List a layer's files, number them, and read their headers; a workshop remembers those."""
     assert layer.source is not None
     request = Request(
         labels=labels,
@@ -61,7 +66,7 @@ def read_contents(
     if whole and _is_whole_layer(whole, files[0]):
         stacks, order = {files[0]: whole}, None
     else:
-        stacks = {files[0]: whole} if whole else _open_each(files, request)
+        stacks = {files[0]: whole} if whole else _remembered(files, request, workshop)
         order = order_of(list(stacks), layer, defaults)
     if labels:
         for path, stack in stacks.items():
@@ -104,7 +109,8 @@ def _one_stack(files: Sequence[Path], request: Request) -> Stack | None:
         stack = open_stack(files[0], request)
     except UnstatedError:
         return None
-    return stack if {file.resolve() for file in files[1:]} <= _held_by(stack) else None
+    held = _held_by(stack)
+    return stack if all(file.resolve() in held for file in files[1:]) else None
 
 
 def _is_whole_layer(stack: Stack, file: Path) -> bool:
@@ -115,6 +121,22 @@ def _is_whole_layer(stack: Stack, file: Path) -> bool:
 
 def _held_by(stack: Stack) -> set[Path]:
     return {file.path.resolve() for file in stack.companions}
+
+
+def _remembered(
+    files: Sequence[Path], request: Request, workshop: Workshop | None
+) -> dict[Path, Stack]:
+    """`_open_each`, which an unchanged series of thousands of files need not wait for again."""
+    if workshop is None or any(map(Path.is_dir, files)):  # a folder's stamp misses its content
+        return _open_each(files, request)
+    states = [(str(file.absolute()), str(file), file_stamp(file)) for file in files]
+    record = workshop.folder("headers", states, request) / "stacks"
+    task = Task(partial(_open_each, files, request), record)
+    stacks = task()
+    if all(file.unchanged for stack in stacks.values() for file in stack.companions):
+        return stacks
+    record.unlink()
+    return task()
 
 
 def _open_each(files: Sequence[Path], request: Request) -> dict[Path, Stack]:

@@ -8,15 +8,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.spreadsheets import Row, Sheet, find_sheet, read_sheet
+from atlaspress.atlas.spreadsheets import Columns, Row, Sheet, find_sheet, read_sheet
 from atlaspress.atlas.units import format_length, parse_unit
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.files import stem_of
 
 _FILE_COLUMN = {"file": ("file name", "image", "path", "sample id", "name")}
-_PLACE_COLUMNS = {
+_UNITS = ("nm", "um", "µm", "mm", "micron", "microns")
+_PLACE_COLUMNS: Columns = {
     "section": ("section number", "slice", "number", "order"),
-    "position": ("z", "z position", "depth"),
+    "position": [
+        f"{word} {unit}"
+        for word in ("position", "z", "z position", "depth")
+        for unit in ("", *_UNITS, *(f"in {unit}" for unit in _UNITS))
+    ],
 }
 _REMEDY = (
     "Remove or rename one; or, in the recipe, narrow `source` to one channel with a pattern, "
@@ -48,6 +53,9 @@ def order_files(paths: Sequence[Path], table: Path, spacing_nm: float | None) ->
     sheet = read_sheet(table, _FILE_COLUMN, _PLACE_COLUMNS)
     if not sheet.rows:
         raise InputError(f"{table} lists no files. Add a row for each section.")
+    for row in sheet.rows:
+        if sheet.text(row, "file").casefold() in ("total", "sum"):
+            raise sheet.error(row, "file", "is no section. Delete the row.")
     numbers, implied = list(range(1, len(sheet.rows) + 1)), None
     if "section" in sheet.columns:
         numbers = [sheet.integer(row, "section") for row in sheet.rows]
@@ -157,9 +165,13 @@ def _by_likeness(listed: Mapping[str, int], paths: Sequence[Path]) -> dict[str, 
 
 def _on_grid(sheet: Sheet, numbers: list[int], spacing_nm: float | None) -> tuple[list[int], float]:
     """The sections' numbers and spacing, from positions that must lie on an even grid."""
-    if not sheet.unit("position"):
+    heading = sheet.header[sheet.columns["position"]].strip().casefold()
+    stated = sheet.unit("position") or next(
+        (u for u in _UNITS if heading.endswith(u.casefold())), ""
+    )
+    if not stated:
         raise InputError(f"{sheet.path} gives positions with no unit. Head them 'position (um)'.")
-    unit = parse_unit(sheet.unit("position"))
+    unit = parse_unit(stated)
     positions = [unit * sheet.number(row, "position") for row in sheet.rows]
     low, extent = min(positions), max(positions) - min(positions)
     gaps = [b - a for a, b in pairwise(sorted(set(positions)))]

@@ -130,7 +130,7 @@ def inflated(path: Path, start: int = 0) -> Iterator[bytes]:
     with path.open("rb") as file:
         file.seek(start)
         if file.peek(2).startswith(b"\x1f\x8b"):
-            with igzip.open(file) as members:
+            with igzip.open(file) as members:  # type: ignore[no-untyped-call]
                 yield from iter(lambda: members.read(PIECE_BYTES), b"")
             return
         stream = isal_zlib.decompressobj()

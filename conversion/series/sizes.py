@@ -41,7 +41,7 @@ def stated_pixel_size(contents: Contents, defaults: GeometrySettings) -> tuple[f
 
 def stated_spacing(contents: Contents, defaults: GeometrySettings) -> float | None:
     """The spacing in nanometres that a stack, or a table of positions, states."""
-    if contents.numbered:
+    if len(contents.stacks) > 1:
         return contents.listed_spacing_nm
     spacing, unit = contents.stack.stated_spacing, unit_nm(contents, defaults)
     return round(spacing * unit, 6) if spacing and unit else None

@@ -39,7 +39,14 @@ def open_sources(
     pictured = {name: s for name, s in {**images, **labels}.items() if name not in drawn}
     folders = {name: workshop.folder("unpacked", name, _name(s)) for name, s in pictured.items()}
     layers = {
-        name: read_contents(name, layer, defaults, labels=name in labels, unpack_into=folders[name])
+        name: read_contents(
+            name,
+            layer,
+            defaults,
+            labels=name in labels,
+            unpack_into=folders[name],
+            workshop=workshop,
+        )
         for name, layer in pictured.items()
     }
     fit_together(list(layers.values()), defaults)  # its refusals should not wait for the unpacking

@@ -114,10 +114,10 @@ def _give_tables(drafts: Sequence[Draft], found: Survey) -> None:
         folders = [first.parent, *([first.parent.parent] if draft.find.files[1:] else [])]
         near = [table for folder in folders for table in list_files(folder, is_table)]
         unnamed = draft.contents is not None and not draft.contents.stack.structures
-        table = kinds.best_table(draft.find.source, draft.pixels, named + near * unnamed, named)
-        table = table or (named[0] if named and len(labels) == 1 else None)
-        if table:
-            draft.keys["table"] = table
+        best = kinds.best_table(draft.find.source, draft.pixels, named + near * unnamed, named)
+        best = best or (named[0] if named and len(labels) == 1 else None)
+        if best:
+            draft.keys["table"] = best
         elif unnamed:
             draft.remarks.append('table = "names.csv"  # with the columns id, name, color, parent')
     for table in named:

@@ -39,7 +39,7 @@ def read_hierarchy(path: Path) -> list[Structure]:
         return list(
             _nested(document.get("msg", [document]) if isinstance(document, dict) else document)
         )
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{path} is not a hierarchy of structures ({type(error).__name__}: {error}). "
             "Each entry needs an 'id' and a 'name', as in Allen's and BrainGlobe's files."
@@ -69,15 +69,15 @@ def _entry(entry: dict[str, Any], parent: int | None) -> Structure:
     if isinstance(ancestors, str):
         ancestors = ancestors.strip("/").split("/")
     stated = entry.get("parent_structure_id") or entry.get("parent_id") or entry.get("parent")
-    parent = parent or stated or (ancestors[-2] if len(ancestors) > 1 else None)
+    above = parent or stated or (ancestors[-2] if len(ancestors) > 1 else None)
     color = entry.get("rgb_triplet") or entry.get("color_hex_triplet") or entry.get("color")
     if isinstance(color, str):
         color = parse_color(color.zfill(6) if "color_hex_triplet" in entry else color)
     return Structure(
         id=entry["id"],
-        name=entry["name"],
-        color=color_from_bytes(color) if isinstance(color, list) else color,
-        parent=int(parent) if parent and int(parent) > 0 else None,
+        name=" ".join(entry["name"].split()) or str(entry["id"]),
+        color=color_from_bytes(map(float, color)) if isinstance(color, list) else color,
+        parent=int(above) if above and int(above) > 0 else None,
         acronym=entry.get("acronym") or "",
         description=entry.get("description") or "",
     )

@@ -80,7 +80,12 @@ def _is_numeric(text: str) -> bool:
 
 def _groups(sheet: Sheet, known: Mapping[str, int], largest_id: int) -> list[Structure]:
     """Parents that are only named, and have no row of their own."""
-    named = (_filled(sheet, row, "parent") for row in reversed(sheet.rows))
+    named = [_filled(sheet, row, "parent") for row in reversed(sheet.rows)]
+    by_id = any(map(_is_numeric, named))
+    for row, name in zip(reversed(sheet.rows), named, strict=True):
+        unknown = name and not _is_numeric(name) and name.casefold() not in known
+        if unknown and (by_id or name.startswith("#")):
+            raise sheet.error(row, "parent", "is no structure's id or name. Correct it.")
     new = {n.casefold(): n for n in named if n and not _is_numeric(n) and n.casefold() not in known}
     return group_structures(sorted(new.values()), largest_id)
 

@@ -32,6 +32,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     assert read(tmp_path, text) == [("ré", 1.5), ("b", -2)]
 
 
+@pytest.mark.parametrize("number", ["1,215.5", "1.215,5", "1 215,5"])
+def test_thousands_may_be_marked_where_the_decimals_are_too(tmp_path, number):
+    assert read(tmp_path, f"name;x\na;{number}\n") == [("a", 1215.5)]
+
+
 def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])

@@ -1,7 +1,7 @@
 """PNG, JPEG, JPEG 2000 and BMP: pictures that are decoded whole, or unpacked once if large."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,7 @@ from atlaspress.conversion.series.voxels import (
 )
 
 # Opening by class rather than by `Image.open` avoids Pillow's limit on pixels, which slides exceed.
-_OPENERS = {
+_OPENERS: dict[bytes, Callable[[Path], Any]] = {
     b"\x89P": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"\0\0": Jpeg2KImagePlugin.Jpeg2KImageFile,

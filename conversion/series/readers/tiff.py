@@ -44,7 +44,7 @@ def read(path: Path, request: Request) -> Stack:
             rgb=colour and planes[0].shape[2] == 3 + alpha,
             alpha=alpha and planes[0].shape[2] == (4 if colour else 2),
             lossy=page.compression in _JPEG,
-            companions=tuple(sorted(_files(series) - {voxels.file}, key=lambda file: file.path)),
+            companions=tuple(_files(series)) if series.is_multifile else (),
         )
         inverted = page.photometric == PHOTOMETRIC.MINISWHITE and series.dtype.kind in "bu"
         if inverted and not request.labels:

@@ -55,7 +55,7 @@ class TiffVoxels(Voxels):
         sides = zip(self.page_axes, self.page_shape, strict=True)
         within = {axis: next(long) if size > 1 else slice(0, 1) for axis, size in sides}
         numbers = np.arange(len(self.pages)).reshape(self.shape[:outer])[index[:outer]]
-        blocks = [self._read_page(number, within) for number in np.ravel(numbers)]
+        blocks = [self._read_page(int(number), within) for number in np.ravel(numbers)]
         block = blocks[0] if len(blocks) == 1 else np.stack(blocks)
         return block.reshape([part.stop - part.start for part in index])
 

@@ -52,6 +52,7 @@ def test_the_user_may_say_where_the_number_stands():
         ("file\nc.tif\nlost.tif\nA.TIF\nb\n", [3, 4, 1], None),
         ("File name;Section\nscans\\a.tif;7\nb.tif;2\nc.tif;3\n", [7, 2, 3], None),
         ("file;z (mm)\na.tif;-0,1\nb.tif;0\nc.tif;0,15\n", [1, 3, 6], 50_000),
+        ("file,Z_µm\na.tif,0\nb.tif,20\nc.tif,80\n", [1, 2, 5], 20_000),
         ("file,section,position [µm]\na.tif,1,0\nb.tif,2,20\nc.tif,5,80\n", [1, 2, 5], 20_000),
     ],
 )

@@ -42,7 +42,9 @@ def sizes_um(series):
 )
 def test_tiff_variants(formats, workshop, name):
     path = formats / "tiff-variants" / f"shapes_{name}.tif"
-    expected = np.asarray(Image.open(path)) if name == "zstd" else by_page(path)
+    expected = (
+        np.asarray(Image.open(path)) if name in ("zstd", "lzw_tiled_planar") else by_page(path)
+    )
     np.testing.assert_array_equal(image(workshop, path).first.read(), expected)
 
 

@@ -113,7 +113,7 @@ def test_a_nifti_with_no_transform_is_in_millimetres_and_not_oriented(tmp_path, 
 
 def test_any_other_missing_unit_is_asked_for(tmp_path, workshop):
     nrrd.write(str(tmp_path / "a.nrrd"), ZYX.T, {"spacings": [25, 25, 50]})
-    with pytest.raises(InputError, match='25 × 25 × 50, but not their unit.* unit = "um"'):
+    with pytest.raises(InputError, match=r'25 × 25 × 50, but not their unit.* unit = "um"'):
         image(workshop, tmp_path / "a.nrrd", sections={})
     assert image(workshop, tmp_path / "a.nrrd", sections={}, unit="µm").spacing_nm == 50_000
 

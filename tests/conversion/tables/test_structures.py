@@ -79,6 +79,7 @@ def test_a_parent_that_is_only_named_becomes_a_group(tmp_path):
         ("id,name,r,g,b\n1,a,300,0,0\n", "'300' in column 'r' is outside"),
         ("id,name,parent\n1,a,2\n2,b,1\n", "parents in a circle"),
         ("id,name,parent\n1,a,7\n", "the parent 7, which it does not list"),
+        ("id,name,parent\n1,a,\n2,b,1\n3,c,#REF!\n", "'#REF!' .* is no structure's id"),
         ("1,a,red\n2,b,blue\n", "add a header row"),
         ("x,y\n10,20\n", "names no structures"),
     ],
