@@ -84,7 +84,7 @@ def encode_fragment(fractions: Array, faces: Array) -> bytes:
 
 def _kept_apart(steps: Array) -> Array:
     """Draco welds vertices that coincide, which pinches the surface, so one of them steps aside."""
-    movable = ~np.isin(steps, (0, _MIDDLE, _STEPS)).any(axis=1)
+    movable: Array = np.isin(steps, (0, _MIDDLE, _STEPS)).sum(axis=1) == 0
     for _ in range(_NUDGES):
         keys = steps @ (1, 1 << _BITS, 1 << 2 * _BITS)
         order = np.argsort(keys, kind="stable")

@@ -17,7 +17,10 @@ NM_TO_MM = np.diag([1e-6, 1e-6, 1e-6, 1.0])
 
 def layer_to_world(layer: Layer) -> Floats:
     """The 4×4 matrix from layer space to world space."""
-    return np.array(layer.voxel_to_world_nm) @ np.linalg.inv(index_to_layer(layer.voxel_size_nm))
+    matrix: Floats = np.array(layer.voxel_to_world_nm) @ np.linalg.inv(
+        index_to_layer(layer.voxel_size_nm)
+    )
+    return matrix
 
 
 def section_numbers_of(atlas: AtlasFolder, layer: Layer) -> range:

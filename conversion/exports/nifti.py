@@ -56,7 +56,8 @@ def write_nifti(
     header.set_qform(affine, "aligned" if square else "unknown")  # a qform cannot hold a shear
     with path.open("wb") as plain:
         packed = path.suffix.lower() == ".gz"
-        with igzip.IGzipFile("", "wb", 1, plain, mtime=0) if packed else plain as file:
+        gzip_file: Any = igzip.IGzipFile
+        with gzip_file("", "wb", 1, plain, mtime=0) if packed else plain as file:
             header.write_to(file)
             for piece in pieces:
                 file.write(piece)

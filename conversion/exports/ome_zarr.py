@@ -94,7 +94,7 @@ def _write_array(grid: Grid, folder: Path, advance: Callable[[], None]) -> None:
         "metadata": metadata,
         "context": {"file_io_sync": False},
     }
-    array = tensorstore.open(spec, create=True).result()
+    array: Any = tensorstore.open(spec, create=True).result()
     flips = tuple(2 - axis for axis in range(3) if matrix[axis, :3].sum() < 0)
     for start, stop in cut_blocks(0, size, chunk * np.array(_CHUNKS_PER_WRITE)[sources]):
         ends = np.array([start, stop - 1]) @ matrix[:3, :3].T + matrix[:3, 3]

@@ -16,6 +16,7 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.conversion.measurements import plots, spreads
+from atlaspress.conversion.measurements.pieces import number_pieces
 from atlaspress.conversion.measurements.results import Plot, Result, Table
 from atlaspress.conversion.measurements.tallies import scanned_planes
 from atlaspress.conversion.sections import Section, Series
@@ -74,7 +75,8 @@ def ribbon(mask: Array, pixel_xy: tuple[float, float]) -> tuple[float, float]:
 
 
 def _measure(atlas: AtlasFolder, layer: Layer, series: Series, workshop: Workshop) -> Found:
-    folder, total = workshop.folder("fibres", series), defaultdict(Counter)
+    folder = workshop.folder("fibres", series)
+    total: Found = defaultdict(Counter)
     tasks = (
         Task(partial(_in_section, series.sections[n], series.pixel_size_nm), folder / str(n))
         for n in scanned_planes(atlas, layer, series).values()
@@ -87,13 +89,12 @@ def _measure(atlas: AtlasFolder, layer: Layer, series: Series, workshop: Worksho
 
 def _in_section(section: Section, pixel_nm: tuple[float, float]) -> Found:
     from scipy.ndimage import find_objects
-    from skimage.measure import label
 
     sizes = defaultdict(list)
     for tile in section.box.tiles(_TILE, _TILE):
         around = tile.grown(_LONGEST_PIXELS).clipped(section.box)
         ids, own = section.read(around)[..., 0], tile.within(around)
-        pieces = label(ids)
+        pieces, _ = number_pieces(ids)
         for number, (rows, columns) in enumerate(find_objects(pieces), 1):
             if own.top <= rows.start < own.bottom and own.left <= columns.start < own.right:
                 mask = pieces[rows, columns] == number

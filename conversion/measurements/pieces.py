@@ -51,7 +51,8 @@ def _find_pieces(grid: Grid, name: str, workshop: Workshop) -> dict[int, Array]:
     blocks = enumerate(cut_blocks(0, grid.level.size_xyz, _BLOCK_XYZ, overlap=1))
     tasks = (Task(partial(_label, grid, *box), folder / str(number)) for number, box in blocks)
     found = workshop.run(f"Pieces of {name}", tasks)
-    links, waiting, count = [np.zeros((2, 0), int)], {}, 0
+    links, count = [np.zeros((2, 0), int)], 0
+    waiting: dict[tuple[int, ...], Array] = {}
     for block in found:
         for wall, pieces in block.walls.items():
             if wall in waiting:
@@ -68,13 +69,19 @@ def _find_pieces(grid: Grid, name: str, workshop: Workshop) -> dict[int, Array]:
     return dict(zip(labels.tolist(), np.split(voxels[order] * voxel_mm3, firsts[1:]), strict=True))
 
 
-def _label(grid: Grid, start: Array, stop: Array) -> _Pieces:
+def number_pieces(ids: Array) -> tuple[Array, int]:
+    """Each connected piece of each id numbered from 1, and how many there are."""
     from skimage.measure import label
 
+    pieces, count = label(ids, return_num=True)  # type: ignore[no-untyped-call]
+    return pieces, count
+
+
+def _label(grid: Grid, start: Array, stop: Array) -> _Pieces:
     ids = grid.read(start, stop)[..., 0]
     if not ids.any():
         return _Pieces(np.zeros(0, ids.dtype), np.zeros(0, int), {})
-    pieces, count = label(ids, return_num=True)
+    pieces, count = number_pieces(ids)
     shared = (stop < grid.level.size_xyz)[::-1]
     own = pieces[tuple(slice(-1 if beyond else None) for beyond in shared)]
     walls: dict[tuple[int, ...], Array] = {}
@@ -82,7 +89,7 @@ def _label(grid: Grid, start: Array, stop: Array) -> _Pieces:
         for end, corner in ((0, start), (-1, np.where(np.arange(3) == axis, stop - 1, start))):
             if shared[2 - axis] if end else start[axis] > 0:
                 # Both blocks see the same plane, and so number its patches alike.
-                patches, number = label(ids.take(end, 2 - axis), return_num=True)
+                patches, number = number_pieces(ids.take(end, 2 - axis))
                 under = _value_of_each(patches, number, pieces.take(end, 2 - axis))
                 walls[axis, *corner.tolist()] = under - 1
     voxels = np.bincount(own.reshape(-1), minlength=count + 1)[1:]

@@ -23,7 +23,7 @@ def profile_reports(atlas: AtlasFolder, profiles: Mapping[str, Profile]) -> Iter
     rows: list[tuple[object, ...]] = []
     for number, (name, profile) in enumerate(profiles.items(), 1):
         depths_um, band = _band(atlas, name, profile)
-        lines = []
+        lines: list[plots.Marks] = []
         for layer in map(atlas.layer, profile.layers):
             for channel, values in _intensities(atlas, layer, band).items():
                 scaled = (values - values.min()) / (np.ptp(values) or 1)
@@ -63,7 +63,7 @@ def _band(atlas: AtlasFolder, name: str, profile: Profile) -> tuple[Floats, Floa
     across = ((np.arange(lines) + 0.5) / lines - 0.5) * width
     x, y, _ = ahead = (end - start) / length
     points = start + along[:, None, None] * ahead + across[:, None] * (-y, x, 0)
-    low, high = index_to_nm([(0, 0, 0), np.subtract(layer.size_xyz, 1)], layer.voxel_size_nm)
+    low, high = index_to_nm(np.array([(1, 1, 1), layer.size_xyz]) - 1, layer.voxel_size_nm)
     return along / 1000, apply_affine(layer_to_world(layer), points.clip(low, high))
 
 

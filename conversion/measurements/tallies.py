@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from atlaspress.atlas.folder import AtlasFolder
-from atlaspress.atlas.geometry import Array, Floats, index_to_nm
+from atlaspress.atlas.geometry import Array, FloatXYZ, index_to_nm
 from atlaspress.atlas.manifest import Layer
 from atlaspress.atlas.transforms import Transform, section_transform
 from atlaspress.atlas.voxels import section_numbers_of
@@ -53,7 +53,7 @@ def tally_sections(
 
 
 def _tally(
-    jobs: Sequence[tuple[Section, int, Transform]], sides: Sequence[Side], voxel_nm: Floats
+    jobs: Sequence[tuple[Section, int, Transform]], sides: Sequence[Side], voxel_nm: FloatXYZ
 ) -> list[Tally]:
     tallies = []
     for section, z, transform in jobs:
@@ -79,7 +79,7 @@ def _tally(
 
 
 def _distance_grid(
-    divider: Divider, section: Section, z: int, transform: Transform, step: int, voxel_nm: Floats
+    divider: Divider, section: Section, z: int, transform: Transform, step: int, voxel_nm: FloatXYZ
 ) -> Array:
     y, x = np.mgrid[: section.shape[0] + step : step, : section.shape[1] + step : step]
     points = index_to_nm(np.stack([x, y, np.full_like(x, z)], axis=-1).reshape(-1, 3), voxel_nm)

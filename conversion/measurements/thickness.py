@@ -50,7 +50,8 @@ class Survey:
     @property
     def spacing_nm(self) -> Floats:
         """In x, y, z order."""
-        return np.linalg.norm(self.grid.to_world_nm[:3, :3], axis=0)
+        sides: Floats = np.linalg.norm(self.grid.to_world_nm[:3, :3], axis=0)
+        return sides
 
     @property
     def box(self) -> tuple[Array, Array]:

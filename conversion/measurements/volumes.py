@@ -53,7 +53,8 @@ class Sizes:
     def volumes_mm3(self, side: str = "", planes: Array | None = None) -> Floats:
         """Likewise, but with children."""
         heads, members = self._families
-        return np.bincount(heads, self.own_voxels(side, planes)[members]) * self.voxel_mm3
+        voxels = np.bincount(heads, self.own_voxels(side, planes)[members])
+        return (voxels * self.voxel_mm3).astype(float)
 
     def areas_mm2(self, side: str = "") -> Floats:
         place = self.sides.index(side)

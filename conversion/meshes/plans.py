@@ -43,7 +43,8 @@ class Plan:
     @cached_property
     def origin(self) -> Array:
         """The first cell of the grid, which is empty."""
-        return np.array(self.low) // self.cell - 1
+        first: Array = np.array(self.low) // self.cell - 1
+        return first
 
     @cached_property
     def extent(self) -> Array:
@@ -53,7 +54,8 @@ class Plan:
 
     @cached_property
     def cell_nm(self) -> Floats:
-        return np.array(self.cell) * np.array(self.level.voxel_size_nm)
+        sides: Floats = np.array(self.cell) * np.array(self.level.voxel_size_nm)
+        return sides
 
     @property
     def bounds_nm(self) -> Floats:

@@ -66,7 +66,8 @@ class Combination(Section):
     def read_inside(self, box: Box) -> Array:
         combine = {"intersection": np.logical_and, "difference": np.greater}
         masks = (operand.read(box).view(bool) for operand in self.operands)
-        return reduce(combine.get(self.kind, np.logical_or), masks).view(np.uint8)
+        combined: Array = reduce(combine.get(self.kind, np.logical_or), masks).view(np.uint8)
+        return combined
 
 
 @dataclass(frozen=True, kw_only=True)

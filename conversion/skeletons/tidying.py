@@ -105,7 +105,8 @@ def _smoothed(line: Array, free_ends: Array, voxel_nm: Floats) -> Array:
     padded = np.pad(line[:, :3], ((24, 24), (0, 0)), "reflect", reflect_type="odd")
     once = gaussian_filter1d(padded, 4, axis=0)
     line[1:-1, :3] = (2 * once - gaussian_filter1d(once, 4, axis=0))[25:-25]
-    return line[np.linspace(0, len(line) - 1, max(3, len(line) // 2)).round().astype(int)]
+    thinned: Array = line[np.linspace(0, len(line) - 1, max(3, len(line) // 2)).round().astype(int)]
+    return thinned
 
 
 def _straighten(line: Array) -> None:
