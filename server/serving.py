@@ -7,16 +7,15 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from atlaspress.atlas.errors import AtlaspressError, InputError
+from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.server.addresses import Address, lan_address
 from atlaspress.server.catalogue import Catalogue
-from atlaspress.server.keys import Keys
-from atlaspress.server.state import State
 
 _USUAL_PORTS = range(8000, 8020)
 _MOST_WORKERS = 4
@@ -52,25 +51,42 @@ def serve(
     ports = [port] if port is not None else _USUAL_PORTS[: 1 if public else None]
     host, port = _free_place("0.0.0.0" if lan and host == "127.0.0.1" else host, ports)
     address = public or Address.of_listener(host, port)
-    place = State.locate(state, database)
-    with place.open(create=True) as engine:
-        keys = Keys(engine)
-        token = None if keys.of_kind("author") else place.renew_token(keys)
-    place.remember(address)
-
-    lines = [f"Serving at {address.url}/"]
-    for manifest in (atlas.manifest for atlas in shown):
-        note = " (private)" if manifest.private else ""
-        lines.append(f"  {manifest.title}{note}: {address.url}/v/{manifest.id}/")
-    application = {
-        "atlases": [str(atlas.path) for atlas in shown],
-        "url": address.url,
-        "database_url": place.database_url,
-        "proxies": proxies,
+    settings = {
+        "host": host,
+        "port": port,
+        "workers": workers or min(os.cpu_count() or 1, _MOST_WORKERS),
+        "state": [state and str(state), database],
+        "application": {
+            "atlases": [str(atlas.path) for atlas in shown],
+            "url": address.url,
+            "proxies": proxies,
+        },
     }
-    count = workers or min(os.cpu_count() or 1, _MOST_WORKERS)
-    settings = {"host": host, "port": port, "workers": count, "application": application}
-    _run(settings, lambda: say("\n".join([*lines, *_advice(address, place, token)])))
+    with _workers(settings) as process:
+        folder, token = _prepare_state(state, database, address)
+        _send(process, "ready")
+        while process.poll() is None and not _listening(host, port):
+            time.sleep(0.02)
+        if process.poll() is None:
+            say("\n".join(_greeting(shown, address, folder, token)))
+        if process.wait():
+            raise AtlaspressError("The server stopped by itself. The cause is shown above.")
+
+
+def _prepare_state(
+    folder: Path | str | None, database: str | None, address: Address
+) -> tuple[Path, str | None]:
+    """Bring the database up to date. Gives the state folder, and the author token if it is new."""
+    # Imported here, so that SQLAlchemy loads while the workers do.
+    from atlaspress.server.keys import Keys
+    from atlaspress.server.state import State
+
+    state = State.locate(folder, database)
+    with state.open(create=True) as engine:
+        keys = Keys(engine)
+        token = None if keys.of_kind("author") else state.renew_token(keys)
+    state.remember(address)
+    return state.folder, token
 
 
 def _parse_public(url: str) -> Address:
@@ -104,37 +120,40 @@ def _free_place(host: str, ports: Iterable[int]) -> tuple[str, int]:
     )
 
 
-def _advice(address: Address, state: State, new_token: str | None) -> list[str]:
+def _greeting(
+    atlases: Iterable[AtlasFolder], address: Address, state: Path, new_token: str | None
+) -> Iterator[str]:
+    yield f"Serving at {address.url}/"
+    for manifest in (atlas.manifest for atlas in atlases):
+        note = " (private)" if manifest.private else ""
+        yield f"  {manifest.title}{note}: {address.url}/v/{manifest.id}/"
     # Only a new token is shown, because this window may be on a projector or in a log.
     token = f"this token: {new_token}" if new_token else "the token that 'atlaspress token' prints"
-    return [
-        f"To author, sign in at {address.url}/author/ with {token}",
-        f"Links, tours and the token are kept in {state.folder}",
-        *(
-            []
-            if address.reaches_phones
-            else ["Only this machine can connect. For phones, add --lan."]
-        ),
-        "Press Ctrl-C to stop.",
-    ]
+    yield f"To author, sign in at {address.url}/author/ with {token}"
+    yield f"Links, tours and the token are kept in {state}"
+    if not address.reaches_phones:
+        yield "Only this machine can connect. For phones, add --lan."
+    yield "Press Ctrl-C to stop."
 
 
-def _run(settings: dict[str, Any], announce: Callable[[], object]) -> None:
+@contextmanager
+def _workers(settings: dict[str, Any]) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-P", "-m", "atlaspress.server.workers"]
     # The workers do no linear algebra to speak of, and a pool of threads slows their start.
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
     # Leaving this block closes the process's input, which tells it to stop, and waits for it.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
-        assert process.stdin
-        with suppress(KeyboardInterrupt):
-            process.stdin.write(f"{json.dumps(settings)}\n".encode())
-            process.stdin.flush()
-            while process.poll() is None and not _listening(settings["host"], settings["port"]):
-                time.sleep(0.02)
-            if process.poll() is None:
-                announce()
-            if process.wait():
-                raise AtlaspressError("The server stopped by itself. The cause is shown above.")
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process,
+        suppress(KeyboardInterrupt),
+    ):
+        _send(process, settings)
+        yield process
+
+
+def _send(process: subprocess.Popen[bytes], message: object) -> None:
+    assert process.stdin
+    process.stdin.write(f"{json.dumps(message)}\n".encode())
+    process.stdin.flush()
 
 
 def _listening(host: str, port: int) -> bool:

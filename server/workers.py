@@ -1,10 +1,12 @@
-"""The process that runs granian, started by `serving.serve` with its settings on standard input.
+"""The process that runs granian, as `serving.serve` directs it through standard input.
 
+The first line holds the settings, the second says that the database is ready, and the end stops it.
 granian starts its workers by importing the main module again. That is this file, so a user's script
 needs no `__main__` guard, and a notebook keeps its signal handlers. Each process leaves when its
 parent does, so that not even `kill -9` leaves the port answering.
 """
 
+import io
 import json
 import multiprocessing
 import os
@@ -24,7 +26,9 @@ _DESCRIPTORS = 10_240  # the most that macOS grants
 
 
 def main() -> None:
-    settings = json.loads(sys.stdin.readline())
+    # Unbuffered, because a thread that waits on a buffered file breaks Python's exit.
+    orders = io.FileIO(0, closefd=False)
+    settings = json.loads(orders.readline())
     _allow_connections()
     server = Granian(
         "atlaspress",
@@ -40,8 +44,17 @@ def main() -> None:
         workers_kill_timeout=2,
         log_level=LogLevels.error,
     )
-    threading.Thread(target=_stop_when_input_closes, args=(server,), daemon=True).start()
-    server.serve(target_loader=partial(_load, settings["application"]), wrap_loader=False)
+    # A worker waits until this pipe has something to read, and none ever takes it out.
+    gate, opener = multiprocessing.Pipe(duplex=False)
+
+    def obey() -> None:
+        if orders.readline():
+            opener.send_bytes(b"open")
+            orders.read()
+        server.signal_handler_interrupt()
+
+    threading.Thread(target=obey, daemon=True).start()
+    server.serve(target_loader=partial(_load, settings, gate), wrap_loader=False)
 
 
 def _allow_connections() -> None:
@@ -55,17 +68,15 @@ def _allow_connections() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _stop_when_input_closes(server: Any) -> None:
-    os.read(0, 1)
-    server.signal_handler_interrupt()
-
-
-def _load(arguments: dict[str, Any]) -> WSGIApplication:
+def _load(settings: dict[str, Any], gate: Any) -> WSGIApplication:
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # until granian takes it: no traceback on Ctrl-C
     from atlaspress.server.application import create_application
+    from atlaspress.server.state import State
 
-    return create_application(**arguments)
+    gate.poll(None)
+    database_url = State.locate(*settings["state"]).database_url
+    return create_application(database_url=database_url, **settings["application"])
 
 
 def _leave_with_parent() -> None:
