@@ -30,7 +30,7 @@ _CLASS = "/api/classes/<class_id>"
 _MOST_VIEW_BYTES = 100_000  # every student gets it, several times a second
 
 
-@blueprint.get("/j/")
+@blueprint.get("/j/", strict_slashes=False)
 @blueprint.get("/j/<code>")
 def join(code: str = "") -> ResponseReturnValue:
     if not (code := code or request.args.get("code", "")):

@@ -8,7 +8,7 @@ import { classPath } from "./remote.js";
 /** @import {Desk} from "./teacher.js" */
 
 const ONLY_HERE =
-  "Phones cannot reach this address. Stop the server, and start it again with --lan. The class will go on.";
+  "Phones cannot reach this address. Stop the server, start it again with --lan, and reload this page.";
 
 export class Door {
   #counts = [html("span", { class: "count" }), html("p", { class: "count", role: "status" })];

@@ -61,7 +61,13 @@ class Editor {
       api.onTap((tap) => this.#form?.hear(tap)),
       api.onInput(() => this.#form?.noteMove()),
     );
-    this.lesson.body.append(this.#problem, this.#title(), this.#list, this.#settings());
+    this.lesson.body.append(
+      this.#problem,
+      this.#title(),
+      this.#publishing(),
+      this.#list,
+      this.#settings(),
+    );
     const add = button(icon("plus"), () => this.#add(), { class: "primary wide" });
     add.append("Add this view");
     const preview = () =>
@@ -107,25 +113,29 @@ class Editor {
     return input;
   }
 
-  #settings() {
-    const { api, draft } = this;
+  #publishing() {
+    const { draft } = this;
     const onchange = () => draft.change((content) => (content.published = tick.checked));
     const tick = html("input", {
       type: "checkbox",
       checked: draft.content.published && "",
       onchange,
     });
+    return html("label", { class: "toggle" }, tick, "Show this tour to visitors");
+  }
+
+  #settings() {
+    const { api, draft } = this;
     const href = new URL(tourPath(api, draft.content.id, "file"), api.atlas.root);
     const download = () => this.#afterSaving(() => html("a", { href, download: "" }).click());
     const removal = draft.content.in_recipe ? "Undo all changes" : "Delete tour";
     return html(
       "div",
       { class: "settings" },
-      html("label", { class: "toggle" }, tick, "Show this tour to visitors"),
       html(
         "p",
-        { class: "under quiet" },
-        "You can teach a draft live, and students cannot look ahead.",
+        { class: "quiet" },
+        "To test a class, keep the tour from visitors and teach it live: then nobody can look ahead.",
       ),
       html(
         "div",

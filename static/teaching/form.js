@@ -1,6 +1,6 @@
 // The fields of one step in the editor.
 
-import { button, choices, html } from "../viewer/dom.js";
+import { button, choices, html, iconButton } from "../viewer/dom.js";
 import { EXTRAS } from "../viewer/view.js";
 import { fill } from "./lesson.js";
 import { marked, structureList } from "./picking.js";
@@ -10,6 +10,7 @@ import { marked, structureList } from "./picking.js";
 /** @import {Draft, DraftStep} from "./draft.js" */
 /** @typedef {"none" | "tap" | "name"} Kind */
 
+const BIN = "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5";
 const LONGEST_TEXT = 5000;
 const HINTS = {
   tap: "Students get its name, and tap it in this view.",
@@ -47,12 +48,12 @@ export class StepForm {
     this.element = html(
       "div",
       { class: "form" },
+      html("div", { class: "row" }, this.#retake, iconButton(BIN, "Delete step", remove)),
       html("label", { class: "field" }, "Title", title),
       textField("Text", step.text, 4, (text) => this.#change({ text })),
       html("p", { class: "quiet" }, "**bold**, *italic*, - lists, [words](https://…)"),
       api.structures().length > 0 && this.#question,
       html("label", { class: "toggle" }, turn, "Swing the 3D view round"),
-      html("div", { class: "row" }, this.#retake, button("Delete step", remove)),
     );
     this.#drawQuestion();
   }
@@ -150,7 +151,10 @@ export class StepForm {
         "div",
         { class: "copy" },
         structureList(api, step.question, (structure) => this.#listed(structure)),
-        button("Point at it", aim, { "aria-pressed": String(this.#aiming), "data-key": "aim" }),
+        button(this.#aiming ? "Pointing…" : "Point at it", aim, {
+          "aria-pressed": String(this.#aiming),
+          "data-key": "aim",
+        }),
       ),
       textField("Shown with the answer", this.#explanation, 2, explain),
     );

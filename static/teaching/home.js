@@ -26,16 +26,20 @@ export async function showHome(api, index, { open, invite }) {
       await go(api, await prepare());
       invitation?.remove();
       tab.close();
+      if (!api.atlas.author) return;
+      refresh();
+      // Beside an editor or a class, the viewer's first tools are of more use than this list.
+      const first = document.querySelector("body:not(.focused):has(#lesson) .tabs button");
+      if (first instanceof HTMLElement) first.click();
     } catch (error) {
       complain(api, error);
     }
   };
   const draw = (/** @type {Index} */ now) => fill(holder, ...contents(api, now, enter));
+  const refresh = () => ask(api, "GET", tourPath(api, "index.json")).then(draw, () => {});
   draw(index);
   if (open) tab.open();
-  if (!api.atlas.author) return;
-  const refresh = () => ask(api, "GET", tourPath(api, "index.json")).then(draw, () => {});
-  addEventListener("lessonclosed", refresh);
+  if (api.atlas.author) addEventListener("lessonclosed", refresh);
 }
 
 /** @typedef {(prepare: () => Promise<Record<string, string>>) => unknown} Enter */
