@@ -51,7 +51,7 @@ def main() -> None:
         if orders.readline():
             opener.send_bytes(b"open")
             orders.read()
-        server.signal_handler_interrupt()
+        server.signal_handler_interrupt()  # type: ignore[no-untyped-call]
 
     threading.Thread(target=obey, daemon=True).start()
     server.serve(target_loader=partial(_load, settings, gate), wrap_loader=False)
