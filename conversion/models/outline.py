@@ -19,8 +19,11 @@ _NOISE_SIGMAS = 6
 _MOST_OF_RANGE = 0.02  # a border that varies by more than this is not noise
 
 
-def tiles_outside_tissue(section: Section, tiles: Sequence[Box]) -> set[Box]:
-    """Those of `tiles` that do not touch the filled, dilated outline of the tissue."""
+def tiles_outside_tissue(section: Section, tiles: Sequence[Box], whole: Box) -> set[Box]:
+    """Those of `tiles` that do not touch the filled, dilated outline of the tissue.
+
+    They are parts of `whole`, which covers the section with pixels of any size.
+    """
     import cv2
 
     shrink = max(_LEAST_SHRINK, math.ceil(max(section.shape[:2]) / _OVERVIEW_SIDE))
@@ -31,8 +34,8 @@ def tiles_outside_tissue(section: Section, tiles: Sequence[Box]) -> set[Box]:
     slide = framed[1:-1, 1:-1] == 2
 
     def covering(tile: Box) -> Box:
-        bottom, right = math.ceil(tile.bottom / shrink), math.ceil(tile.right / shrink)
-        return Box(tile.top // shrink, tile.left // shrink, bottom, right)
+        corners = np.reshape(tile, (2, 2)) * section.shape[:2] / whole.shape / shrink
+        return Box(*map(math.floor, corners[0]), *map(math.ceil, corners[1]))
 
     return {tile for tile in tiles if slide[covering(tile).slices].all()}
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,33 +37,37 @@ class _Resampled(Section):
     source: Section
 
     def read_inside(self, box: Box) -> Array:
+        planes = np.empty((self.shape[2], *box.shape), self.dtype)
+        reducing = self.shape[0] < self.source.shape[0]
+        columns, across = _weights(box.left, box.right, self.shape[1], self.source.shape[1])
         values = math.prod(self.source.shape) / math.prod(self.shape[:2]) * box.shape[1]
-        bands = box.tiles(max(1, int(_SOURCE_VALUES / values)), box.shape[1])
-        return np.concatenate([self._band(band) for band in bands])
-
-    def _band(self, box: Box) -> Array:
-        rows, down = _taps(box.top, box.bottom, self.shape[0], self.source.shape[0])
-        columns, across = _taps(box.left, box.right, self.shape[1], self.source.shape[1])
-        needed = Box(
-            int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1
-        )
-        pixels = _blend(self.source.read(needed), rows - needed.top, down)
-        pixels = _blend(pixels.swapaxes(0, 1), columns - needed.left, across).swapaxes(0, 1)
-        return (pixels if self.dtype.kind == "f" else np.rint(pixels)).astype(self.dtype)
+        for band in box.tiles(max(1, int(_SOURCE_VALUES / values)), box.shape[1]):
+            rows, down = _weights(band.top, band.bottom, self.shape[0], self.source.shape[0])
+            source = self.source.read(Box(rows.start, columns.start, rows.stop, columns.stop))
+            for plane, pixels in zip(planes, source.transpose(2, 0, 1), strict=True):
+                blended = _blend(pixels.astype(np.float32), down, across, reducing)
+                rounded = blended if self.dtype.kind == "f" else np.rint(blended)
+                plane[band.within(box).slices] = rounded
+        return planes.transpose(1, 2, 0)
 
 
-def _taps(start: int, stop: int, size: int, source_size: int) -> tuple[Array, Array]:
-    """The `(taps, pixels)` source indices and weights of the pixels in `[start, stop)`."""
+def _weights(start: int, stop: int, size: int, source_size: int) -> tuple[range, Any]:
+    """The source pixels that those in `[start, stop)` need, and the sparse matrix between them."""
+    from scipy.sparse import csr_array
+
     step = source_size / size
     width = max(step, 1.0)  # a window one source pixel wide interpolates linearly
-    low = (np.arange(start, stop) + 0.5) * step - width / 2
-    index = np.floor(low) + np.arange(math.ceil(width) + 1)[:, None]
-    overlap = np.clip(np.minimum(index + 1, low + width) - np.maximum(index, low), 0, None)
-    return np.clip(index, 0, source_size - 1).astype(int), (overlap / width).astype(np.float32)
+    low = (np.arange(start, stop)[:, None] + 0.5) * step - width / 2
+    taps = np.floor(low) + np.arange(math.ceil(width) + 1)
+    overlap = np.clip(np.minimum(taps + 1, low + width) - np.maximum(taps, low), 0, None)
+    index = np.clip(taps, 0, source_size - 1).astype(int).ravel()
+    needed = range(index.min(), index.max() + 1)
+    entries = (overlap / width).ravel(), index - needed.start, range(0, taps.size + 1, len(taps[0]))
+    return needed, csr_array(entries, shape=(stop - start, len(needed)), dtype=np.float32)
 
 
-def _blend(pixels: Array, index: Array, weights: Array) -> Array:
-    total: Array = pixels[index[0]] * weights[0, :, None, None]
-    for rows, weight in zip(index[1:], weights[1:], strict=True):
-        total += pixels[rows] * weight[:, None, None]
-    return total
+def _blend(plane: Array, down: Any, across: Any, reducing: bool) -> Array:
+    """Mixing columns needs a transposed copy, so it is done where there are fewer rows."""
+    if reducing:
+        return np.asarray((across @ (down @ plane).T).T)
+    return np.asarray(down @ (across @ plane.T).T)

@@ -16,6 +16,8 @@ from atlaspress.conversion.series.files import (
     stated_pixel_size_nm,
     stem_of,
 )
+from atlaspress.conversion.series.formats import open_stack
+from atlaspress.conversion.series.stacks import Request
 
 Folders = Path | str | Sequence[Path | str]
 
@@ -28,7 +30,7 @@ class Scan:
     files: tuple[Path, ...]
     section: Section
     pixel_size_nm: PixelSize | None
-    channel_names: tuple[str, ...]  # those of its folders, where each holds one of several channels
+    channel_names: tuple[str, ...]  # of several channels, from their folders or their file
 
 
 def as_paths(folders: Folders) -> list[Path]:
@@ -46,15 +48,25 @@ def open_scans(images: Folders, pixel_size: str | None = None) -> list[Scan]:
     first = list_images(sources[0])
     _check_stems(first)
     partners = [_partners(first, source) for source in sources[1:]]
-    names = tuple(source.resolve().name for source in sources if source.is_dir())
-    scans = []
-    for path in first:
-        files = (path, *(pairs[path] for pairs in partners))
-        section = stacked([open_image(file) for file in files])
-        named = len(set(names)) == section.shape[2] > 1
-        size = given or next(filter(None, map(stated_pixel_size_nm, files)), None)
-        scans.append(Scan(stem_of(path), files, section, size, names if named else ()))
-    return scans
+    groups = [(path, *(pairs[path] for pairs in partners)) for path in first]
+    sections = [stacked([open_image(file) for file in files]) for files in groups]
+    names = _channel_names(sources, first[0])
+    return [
+        Scan(
+            name=stem_of(files[0]),
+            files=files,
+            section=section,
+            pixel_size_nm=given or next(filter(None, map(stated_pixel_size_nm, files)), None),
+            channel_names=names if len(set(names)) == section.shape[2] > 1 else (),
+        )
+        for files, section in zip(groups, sections, strict=True)
+    ]
+
+
+def _channel_names(sources: Sequence[Path], first: Path) -> tuple[str, ...]:
+    if len(sources) == 1:
+        return tuple(open_stack(first, Request(one_section=True)).channel_names)
+    return tuple(source.resolve().name for source in sources if source.is_dir())
 
 
 def _check_stems(paths: Sequence[Path]) -> None:

@@ -14,7 +14,7 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.models.card import Card, Scaling, read_card
-from atlaspress.conversion.models.inputs import scaled
+from atlaspress.conversion.models.inputs import buffered, scaled
 from atlaspress.conversion.models.outline import tiles_outside_tissue
 from atlaspress.conversion.models.resampling import resampled, scaled_shape
 from atlaspress.conversion.models.runtime import Network
@@ -24,6 +24,7 @@ from atlaspress.conversion.sections import Box, Section
 
 TILE_MULTIPLE = 256
 _LARGEST_TILE = 2048
+_RESAMPLED_BYTES = 100_000_000
 _FEWEST_TILES_TO_SKIP = 5  # with fewer, finding the outline costs more than it saves
 
 
@@ -64,7 +65,10 @@ class Model:
         """
         card, size = self.card, section.shape[:2]
         shrink = shrink_for(self.path, card, pixel_size_nm, section.origin)
-        seen, foreground = _prepare(resampled(section, scaled_shape(section, shrink)), card)
+        source = resampled(section, scaled_shape(section, shrink))
+        if source is not section:  # or each halo would be resampled again for every tile
+            source = buffered(source, _RESAMPLED_BYTES)
+        seen, foreground = _prepare(source, card)
         channels = len(card.structures or card.background)
         stamp = fingerprint(section, card, pixel_size_nm, black)
         scores = _Scores(
@@ -79,7 +83,7 @@ class Model:
         side = min(round_up(int(card.tile * min(shrink)), TILE_MULTIPLE), _LARGEST_TILE)
         return Prediction(
             card=card.model_copy(update={"background": (0,) * channels}) if black else card,
-            source=section,
+            source=source,
             scores=resampled(scores, size),
             foreground=resampled(foreground, size) if foreground else None,
             tiles=tuple(section.box.tiles(side, side)),
@@ -95,7 +99,7 @@ class Prediction(Section):
     """A stain's uint8 colours, or one channel of 0 and 1 for each structure."""
 
     card: Card
-    source: Section
+    source: Section  # on the model's pixels
     scores: Section  # float32 from 0 to 1: colours or probabilities
     foreground: Section | None
     tiles: tuple[Box, ...]  # the boxes in which it is best read
@@ -111,7 +115,7 @@ class Prediction(Section):
         """The tiles that may hold a structure; for a stain, all."""
         if self.card.kind == "stain" or len(self.tiles) < _FEWEST_TILES_TO_SKIP:
             return list(self.tiles)
-        outside = tiles_outside_tissue(self.source, self.tiles)
+        outside = tiles_outside_tissue(self.source, self.tiles, self.box)
         # A model may have been taught to find the slide itself, or something that looks like it.
         if outside and self.read(min(outside).tiles(TILE_MULTIPLE, TILE_MULTIPLE)[0]).any():
             return list(self.tiles)

@@ -63,7 +63,7 @@ def loss_of(logits: Any, inside: Any, drawn: Any, *, dice: bool) -> Any:
 
 
 def _totals(values: Any) -> Any:
-    """Sums for each structure. In two goes, because TensorFlow is slow to keep a short last axis."""
+    """Sums for each structure. In two goes: TensorFlow is slow to keep a short last axis."""
     shape = tf.shape(values)
     columns = tf.reduce_sum(tf.reshape(values, (-1, shape[2] * shape[3])), axis=0)
     return tf.reduce_sum(tf.reshape(columns, (-1, shape[3])), axis=0)

@@ -22,7 +22,7 @@ class Lineage(Entry):
     seed: int
     learnt: tuple[str, ...]  # the names of sections
     held_out: tuple[str, ...]
-    scores: dict[str, Score | None] = {}
+    scores: dict[str, Score | None]
 
 
 def read_lineage(path: Path, card: Card) -> Lineage:

@@ -38,6 +38,8 @@ from atlaspress.conversion.segmentation.truth import Drawing, truth_of
 
 Drawings = Mapping[str, Mapping[str, Drawing]]
 
+_TILE = 1280  # the halo then adds a third to the work, and a tile takes about 250 MB
+
 
 @dataclass(frozen=True)
 class Earlier:
@@ -163,6 +165,7 @@ def _first_card(scans: Sequence[Scan], names: Sequence[str]) -> Card:
         normalisation=Scaling(offset=(0.0,) * channels, scale=(1.0,) * channels),
         pixel_size_nm=_usual_pixel_size(scans),
         halo=0,
+        tile=_TILE,
         structures=tuple(Head(name=name, output=index) for index, name in enumerate(names)),
     )
 
@@ -175,10 +178,10 @@ def _usual_pixel_size(scans: Sequence[Scan]) -> PixelSize | None:
     for scan in scans:
         size = scan.pixel_size_nm
         if size is None or not 0.25 <= size[0] / usual[0] <= 4:
+            stated = f"pixels of {format_length(size[0])}" if size else "no pixel size"
             raise InputError(
-                f"{scan.files[0]} states {f'pixels of {format_length(size[0])}' if size else 'no pixel size'}"
-                f", but other sections have {format_length(usual[0])}. If all are alike, give "
-                "--pixel-size; otherwise leave it out of the training."
+                f"{scan.files[0]} states {stated}, but others have {format_length(usual[0])}. "
+                "If all are alike, give --pixel-size; otherwise leave it out of the training."
             )
     return usual
 

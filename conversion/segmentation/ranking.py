@@ -27,8 +27,8 @@ def disagreement(coverage: Array, numbers: Sequence[int]) -> Array:
     """The share of a mask that the sections on either side of it do not account for.
 
     `coverage` has the masks' pixels in each cell of a grid. Where neighbours mostly overlap they
-    are compared cell by cell; sections that lie as they were mounted, by area alone. A value between
-    those of both neighbours is no fault, so growth is not blamed, nor is a bad section's neighbour.
+    are compared cell by cell, and otherwise by area alone. A value between those of both
+    neighbours is no fault, so growth is not blamed, nor is a bad section's neighbour.
     """
     areas = coverage.sum(axis=2)
     if len(numbers) < 2:

@@ -47,7 +47,7 @@ class _Standing:
 
 
 class Trainer:
-    """Trains all networks step by step. A run that is stopped and resumed equals one that is not."""
+    """Trains all networks step by step. A resumed run equals one that was never stopped."""
 
     def __init__(
         self, courses: Sequence[Course], preset: Preset, seed: int, checkpoint: Path, key: str

@@ -49,7 +49,7 @@ def open_drawings(
             _check_size(drawing, scan)
             if scan.name in drawings[structure]:
                 raise InputError(
-                    f"'{structure}' is drawn on {file} twice, the second time in {source}. Keep one."
+                    f"'{structure}' is drawn on {file} twice, also in {source}. Keep one."
                 )
             drawings[structure][scan.name] = drawing
     check_distinct(list(drawings))

@@ -49,7 +49,7 @@ def _factors(
 )
 @click.option("--table", type=_PATH, help="Names for the ids, if --masks is a label volume.")
 @click.option("-o", "--out", type=_PATH, required=True, help="The model to write, as NAME.onnx.")
-@click.option("--steps", type=click.IntRange(1), help="Default: 5000, a few minutes on a laptop.")
+@click.option("--steps", type=click.IntRange(1), help="Default: 4500, a few minutes on a laptop.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Repeats a training.")
 @click.option("--from", "start_from", type=_PATH, help="A model to go on training from.")
 @click.option(
@@ -77,8 +77,8 @@ def _factors(
     type=click.Choice(["default", "paper"], case_sensitive=False),
     help="paper is the network and recipe of Low et al. (2024), and needs a GPU.",
 )
-@click.option("--batch", type=click.IntRange(1, 1024), help="Crops in a step. Default: 8.")
-@click.option("--crop", type=click.IntRange(32, 4096), help="Their side in pixels. Default: 128.")
+@click.option("--batch", type=click.IntRange(1, 1024), help="Crops in a step. Default: 4.")
+@click.option("--crop", type=click.IntRange(32, 4096), help="Their side in pixels. Default: 192.")
 @click.option("--workers", type=click.IntRange(1), help="Cores to use. Default: all.")
 def segment_command(**options: Any) -> None:
     """Learn to find structures from a few drawn sections.

@@ -81,15 +81,15 @@ def test_heads_choose_their_output_and_threshold_logits(tmp_path):
     assert np.array_equal(model.predict(section_of(pixels), None).read(), pixels[..., 1:] > 100)
 
 
-@pytest.mark.parametrize("slide", [10, 245], ids=["fluorescence", "brightfield"])
-def test_only_tiles_outside_the_filled_outline_are_skipped(tmp_path, slide):
+@pytest.mark.parametrize(("slide", "nm"), [(10, 1000), (245, 1000), (10, 1200)])
+def test_only_tiles_outside_the_filled_outline_are_skipped(tmp_path, slide, nm):
     pixels = np.full((1280, 2048), slide, np.uint8) + noise(1280, 2048) % 3
     cv2.circle(pixels, (640, 640), 560, 130, 20)  # a wall around a lumen as empty as the slide
     pixels[1100:1104, 1900:1904] = 130  # a speck
     path = models.write_identity(tmp_path / "m.onnx")
     scaling = models.Scaling(offset=[0], scale=[1000])  # so that it finds nothing anywhere
-    model = Model(models.give_card(path, normalisation=scaling))
-    needed = model.predict(section_of(pixels), None).needed_tiles()
+    model = Model(models.give_card(path, normalisation=scaling, pixel_size_nm=(1000, 1000)))
+    needed = model.predict(section_of(pixels), (nm, nm)).needed_tiles()
     assert Box(512, 512, 768, 768) in needed
     assert Box(1024, 1792, 1280, 2048) in needed
     assert Box(0, 1536, 256, 1792) not in needed
