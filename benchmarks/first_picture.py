@@ -154,7 +154,8 @@ def _plain_host(folder: Path) -> Iterator[int]:
 
 
 def _prepare(folder: Path, channels: int, dtype: str) -> Path:
-    recipe = 'title = "Generated"\n[sections]\npixel_size = "1 um"\nspacing = "10 um"\nregister = "none"\n'
+    recipe = 'title = "Generated"\n[sections]\nregister = "none"\n'
+    recipe += 'pixel_size = "1 um"\nspacing = "10 um"\n'
     for channel in range(channels):
         name = f"c{channel}"
         write_channel(folder / name, channel, dtype)
@@ -179,7 +180,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, launched() as browser:
         state = Path(scratch, "state")
         if atlas:
-            return print_table(header, [[atlas.name, *_cells(time_ours(browser, atlas, state))]])
+            print_table(header, [[atlas.name, *_cells(time_ours(browser, atlas, state))]])
+            return
         rows = []
         for case, (channels, dtype) in CASES.items():
             folder = Path(scratch, dtype)

@@ -34,6 +34,7 @@ _VISITOR_EDITS = (
         r'\(0,em\.H0\)\(document,"contextmenu",[^}]*\}\),\(0,em\.H0\)\(document,"wheel",.*?!1\}\),',
         "",
     ),
+    (r'(?<=style\.zIndex="0",)\w\.observe\(\w\),', ""),  # it would draw even without WebGL
     (r'i\.p\+i\.u\("790"\)', 'i.p+"worker.js"'),
     (r"return i\(5562\)", "globalThis.startNeuroglancer=()=>i(5562)"),
 )

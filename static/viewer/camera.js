@@ -29,7 +29,7 @@ const PANEL_TURNS = {
 };
 const EYE_DISTANCE = 0.5 / Math.tan(Math.PI / 8); // in heights of the 3D panel
 const MARGIN = 1.06;
-const ROUNDNESS = 0.8;
+const ROUNDNESS = 0.87;
 
 /**
  * @param {PanelName} panel

@@ -54,7 +54,6 @@ function startEngine() {
 /** @param {unknown} error */
 function stayStill(error) {
   console.warn("The live view cannot start:", error);
-  byId("neuroglancer-container").remove();
   byId("loading").hidden = true;
   byId("advice").hidden = false;
   document.body.classList.add("still-only");

@@ -144,9 +144,10 @@ function computed({ atlas, scene, specs, namesHidden }, { solid, size: { width, 
   );
   const layers = [...images, ...(solid || scene.tint > 0 ? labels.map((h) => h.layer) : [])];
   const names = new Set(layers.filter((l) => l.computed).map(({ name }) => name.split("/")[0]));
-  const all = [...names].join(", ");
-  const words =
-    namesHidden || all.length > width / 16 ? "Includes computed layers" : `Computed: ${all}`;
+  const [first, ...others] = names;
+  const fuller = [[first, ...others].join(", "), `${first} and ${others.length} more`];
+  const fitting = fuller.find((list) => !namesHidden && list.length < (width - 170) / 8);
+  const words = fitting ? `Computed: ${fitting}` : "Computed";
   const style = { align: 1, size: 11, color: COMPUTED };
   return names.size ? [label(words, width - 8, height - 38, style)] : [];
 }

@@ -69,7 +69,7 @@ export function firstScene({ first, images, labels, hasMeshes }) {
     labels: Object.fromEntries(showings),
     tint: images.length ? 0.3 : 1,
     exact: false,
-    planes: !hasMeshes && !images.some((layer) => layer.projection),
+    planes: !hasMeshes && !images.some((l) => l.projection && first.images.includes(l.name)),
     compare: null,
     cut: null,
     pins: [],

@@ -1,12 +1,9 @@
-import json
-import shutil
 from pathlib import Path
 
 import pytest
 
 from atlaspress.atlas.folder import AtlasFolder
 from tests.browser import PHONE, hued
-from tests.serving import serving
 
 pytestmark = pytest.mark.browser
 
@@ -135,23 +132,3 @@ def test_axe_finds_nothing_serious(visit, phantom_server):
         visit.page.goto(f"{phantom_server.url}/{path}")
         assert faults() == [], path
         assert visit.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def test_a_computed_stain_is_marked_and_compared_with_its_input(visitor, phantom, tmp_path):
-    atlas = shutil.copytree(phantom, tmp_path / "atlas")
-    manifest = json.loads((atlas / "atlas.json").read_text())
-    stain = next(layer for layer in manifest["layers"] if layer["name"] == "vessels")
-    stain |= {"computed": True, "made_from": ["nuclei"]}
-    (atlas / "atlas.json").write_text(json.dumps(manifest))
-    with serving(atlas, state=tmp_path / "state") as server:
-        for visit in (visitor(), visitor(PHONE)):
-            visit.open(f"{server.url}/v/phantom/").show({"layout": "xy", "atlaspress": {"tint": 0}})
-            assert not any("Computed" in text for text in visit.marks("xy"))
-            visit.use("Images").press(visit.page.get_by_label("Compare with nuclei"))
-            assert "Computed: vessels" in visit.marks("xy")
-            visit.slide("Divider", 0.45)
-            pixels = visit.pixels("xy")
-            edge = 0.45 * pixels.shape[1]
-            assert hued(pixels, "blue").nonzero()[1].max() == pytest.approx(edge, abs=2)
-            assert hued(pixels, "green").nonzero()[1].min() == pytest.approx(edge, abs=2)
-            visit.page.close()

@@ -153,8 +153,7 @@ def test_experts_get_the_same_view_in_neuroglancer(visitor, phantom_server):
     assert visit.page.locator(".neuroglancer-layer-item").first.is_visible()
     assert visit.page.evaluate("viewer.state.toJSON().position") == ROD.tolist()
     assert visit.page.evaluate("viewer.state.toJSON().layers.at(-1).annotations.length") == 1
-    visit.page.evaluate("viewer.display.draw()")
-    assert hued(visit.screen(), "blue").mean() > 0.03
+    assert any(hued(visit.screen(), "blue").mean() > 0.03 for _ in range(20))  # it loads lazily
     visit.errors[:] = [error for error in visit.errors if "404" not in error]  # empty chunks
 
 

@@ -37,7 +37,7 @@ export function expertLink(app) {
   const notes = {
     name: `${EXTRAS} notes`,
     type: "annotation",
-    source: "local://annotations",
+    source: { url: "local://annotations", transform: { outputDimensions: atlas.page.dimensions } },
     annotations,
   };
   const layers = app.specs.map((spec) => {
