@@ -93,7 +93,7 @@ def _write_tiles(
     blank = _encode(np.zeros((side, side, prediction.shape[2] // len(paths)), np.uint8))
     paths[0].parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=paths[0].parent) as spool:
-        places = {}
+        places: dict[tuple[int, Box], tuple[int, int]] = {}
         for chunks in mapper(encode, prediction.needed_tiles()):
             places |= {key: (spool.tell(), spool.write(data)) for key, data in chunks.items()}
 

@@ -86,9 +86,11 @@ class Cropper:
 
     def _augmented(self, crop: Batch, random: np.random.Generator) -> Batch:
         preset, channels = self._preset, crop.images.shape[2]
-        gain = 1 + random.uniform(-preset.gain, preset.gain, channels).astype(np.float32)
-        shift = random.uniform(-preset.shift, preset.shift, channels).astype(np.float32)
-        crop = crop._replace(images=crop.images * gain + shift)
+        gain, shift = (
+            np.asarray(random.uniform(-most, most, channels), np.float32)
+            for most in (preset.gain, preset.shift)
+        )
+        crop = crop._replace(images=crop.images * (1 + gain) + shift)
         if not preset.flips:
             return crop
         down, across, turn = random.choice((-1, 1), 3)

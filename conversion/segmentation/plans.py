@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -77,17 +77,15 @@ def choose_preset(name: str | None, earlier: Earlier | None, **changes: int | No
         raise InputError(
             f"{earlier.path} has the {earlier.lineage.preset} preset. Leave out --preset."
         )
-    preset = PRESETS[name]
-    steps, batch, crop = (
-        getattr(preset, key) if changes.get(key) is None else changes[key]
-        for key in ("steps", "batch", "crop")
-    )
+    given: dict[str, Any] = {key: value for key, value in changes.items() if value is not None}
+    preset = replace(PRESETS[name], **given)
+    steps, batch, crop = preset.steps, preset.batch, preset.crop
     if min(steps, batch) < 1 or crop < 2 * preset.size_multiple or crop % preset.size_multiple:
         raise InputError(
             f"Cannot train {steps} steps of {batch} crops of {crop} pixels. Give at least one step "
             f"and one crop, whose side is a multiple of {preset.size_multiple} above that."
         )
-    return replace(preset, steps=steps, batch=batch, crop=crop)
+    return preset
 
 
 def choose_groups(

@@ -31,13 +31,14 @@ def disagreement(coverage: Array, numbers: Sequence[int]) -> Array:
     neighbours is no fault, so growth is not blamed, nor is a bad section's neighbour.
     """
     areas = coverage.sum(axis=2)
+    beyond: Array = np.zeros_like(areas)
     if len(numbers) < 2:
-        return np.zeros_like(areas)
+        return beyond
     order = np.argsort(numbers)
     overlap = sum(np.minimum(coverage[a], coverage[b]).sum() for a, b in pairwise(order))
     if overlap < _ALIGNED_OVERLAP * areas[order[1:]].sum():
         coverage = areas[..., None]
-    beyond, padded = np.zeros_like(areas), np.pad(order, 1, "reflect")
+    padded = np.pad(order, 1, "reflect")
     for before, index, after in zip(padded, order, padded[2:], strict=False):
         here, sides = coverage[index], coverage[[before, after]]
         nearest = np.clip(here, sides.min(axis=0), sides.max(axis=0))

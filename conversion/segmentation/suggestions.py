@@ -110,12 +110,13 @@ def _rank(
     coverage, sums = (np.stack(arrays) for arrays in zip(*measured, strict=True))
     doubt = uncertainty(coverage.sum(axis=2), sums[..., 0], sums[..., 1])
     conflict = disagreement(coverage, _numbers(scans))
+    worst = np.where(undrawn, doubt + conflict, -1).argmax(axis=1)
     suggestions = [
         Suggestion(
             section=scan.name,
             uncertainty=float(doubt[index, lacking].mean()),
             disagreement=float(conflict[index, lacking].mean()),
-            worst_structure=names[np.where(lacking, doubt[index] + conflict[index], -1).argmax()],
+            worst_structure=names[int(worst[index])],
         )
         for index, (scan, lacking) in enumerate(zip(scans, undrawn, strict=True))
         if lacking.any()

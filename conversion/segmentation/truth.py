@@ -1,6 +1,5 @@
 """What has been drawn on each section: inside a structure, outside it, or not at all."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,18 +41,23 @@ def open_drawings(
     `table` names the ids of a label volume.
     """
     by_file = {scan.files[0]: scan for scan in scans}
-    drawings: dict[str, dict[str, Drawing]] = defaultdict(dict)
+    drawings: dict[str, dict[str, Drawing]] = {}
     for source in sources:
-        for structure, file, drawing in _read_source(source, list(by_file), table):
-            scan = by_file[file]
-            _check_size(drawing, scan)
-            if scan.name in drawings[structure]:
-                raise InputError(
-                    f"'{structure}' is drawn on {file} twice, also in {source}. Keep one."
-                )
-            drawings[structure][scan.name] = drawing
+        for structure, by_image in _read_source(source, list(by_file), table):
+            known = drawings.setdefault(structure, {})
+            for file, drawing in by_image.items():
+                _check_size(drawing, by_file[file])
+                if known.setdefault(by_file[file].name, drawing) is not drawing:
+                    raise InputError(
+                        f"'{structure}' is drawn on {file} twice, also in {source}. Keep one."
+                    )
+    where = " and ".join(map(str, sources))
+    if not drawings:
+        raise InputError(f"No structure is drawn in {where}. Give each outline a class or name.")
+    if empty := [structure for structure, known in drawings.items() if not known]:
+        raise InputError(f"In {where}, {empty[0]} holds no masks. Draw some, or remove its folder.")
     check_distinct(list(drawings))
-    return dict(drawings)
+    return drawings
 
 
 def truth_of(drawings: Sequence[Drawing | None], scan: Scan, shape: tuple[int, int]) -> Section:
@@ -81,12 +85,12 @@ class _Truth(Section):
         source = Box(int(rows[0]), int(columns[0]), int(rows[-1]) + 1, int(columns[-1]) + 1)
 
         def union(masks: Sequence[Section]) -> Array:
-            covered = np.zeros(source.shape, bool)
+            covered: Array = np.zeros(source.shape, bool)
             for mask in masks:
                 covered |= mask.read(source)[..., 0] != 0
-            if source.shape == box.shape:
-                return covered
-            return covered[np.ix_(rows - source.top, columns - source.left)]
+            if source.shape != box.shape:
+                covered = covered[np.ix_(rows - source.top, columns - source.left)]
+            return covered
 
         planes = np.full((len(self.drawings), *box.shape), UNDRAWN, np.uint8)
         for plane, drawing in zip(planes, self.drawings, strict=True):
@@ -98,33 +102,28 @@ class _Truth(Section):
 
 def _read_source(
     source: Path, images: Sequence[Path], table: Path | str | None
-) -> Iterator[tuple[str, Path, Drawing]]:
+) -> Iterator[tuple[str, dict[Path, Drawing]]]:
+    if not source.exists():
+        raise InputError(f"There are no masks at {source}. Check its name.")
+    folders = [folder for folder in _subfolders(source) if not _is_marker(folder.name)]
+    shared = _markers(source, images)
+    for folder in folders:
+        classes = _classes(folder, images)
+        outlines = [masks for name, masks in classes.items() if not _is_marker(name)]
+        markers = [shared, classes, _markers(folder, images)]
+        drawings = {file: _drawing(file, outlines, markers) for file in _drawn_on(classes)}
+        yield folder_name(folder.name), drawings
     if holds_drawings(source):
         classes = open_truth(source, images, Path(table) if table else None)
-        structures = [name for name in classes if not _is_marker(name)]
-        if not structures:
-            raise InputError(
-                f"No structure is drawn in {source}. Give each outline a class or name."
-            )
-        for name in structures:
-            for file in _drawn_on(classes):
-                yield name, file, _drawing(file, [classes[name]], [classes])
-        return
-    folders = _subfolders(source)
-    shared = _markers(source, images)
-    if all(_is_marker(folder.name) for folder in folders):
+        files = _drawn_on(classes)
+        for name, masks in classes.items():
+            if not _is_marker(name):
+                yield name, {file: _drawing(file, [masks], [shared, classes]) for file in files}
+    elif not folders:
         raise InputError(
             f"{source} holds no folder of masks. Make one for each structure, such as "
             f"{source / 'bone'}, and put its masks there, named as their images are."
         )
-    for folder in (folder for folder in folders if not _is_marker(folder.name)):
-        classes = _classes(folder, images)
-        outlines = [masks for name, masks in classes.items() if not _is_marker(name)]
-        markers = [shared, classes, _markers(folder, images)]
-        if not _drawn_on(classes):
-            raise InputError(f"{folder} holds no masks. Draw some, or remove the folder.")
-        for file in _drawn_on(classes):
-            yield folder_name(folder.name), file, _drawing(file, outlines, markers)
 
 
 def _drawing(file: Path, outlines: Sequence[Masks], markers: Sequence[dict[str, Masks]]) -> Drawing:
@@ -166,7 +165,7 @@ def _is_marker(name: str, markers: Sequence[str] = _ONLY_WITHIN + _NOT_WITHIN) -
 
 def _subfolders(parent: Path) -> list[Path]:
     if not parent.is_dir():
-        raise InputError(f"There is no folder of masks at {parent}. Check its name.")
+        return []
     return sorted(path for path in parent.iterdir() if path.is_dir() and not is_clutter(path))
 
 
