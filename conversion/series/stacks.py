@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from atlaspress.atlas.errors import AtlaspressError, InputError, suggestion
-from atlaspress.atlas.geometry import Array, Floats
+from atlaspress.atlas.geometry import Floats
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.units import parse_unit
 from atlaspress.conversion.fingerprints import file_stamp
@@ -114,7 +114,6 @@ class Stack:
     alpha: bool = False  # the file calls its last channel transparency
     surely_alpha: bool = False  # and in this format it can be nothing else
     lossy: bool = False
-    palette: Array | None = None  # the colour of each value, `(n, 3)`
     labels: bool = False  # the file says that it holds labels
     channel_names: tuple[str, ...] = ()
     structures: tuple[Structure, ...] = ()

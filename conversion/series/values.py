@@ -170,7 +170,7 @@ def with_channels(section: Section, taken: Sequence[int]) -> Section:
 def with_palette(stack: Stack, palette: Array, keep_indices: bool) -> Stack:
     """A stack of indices as the picture that its `(n, 3)` palette makes of it."""
     if keep_indices:
-        return replace(stack, palette=palette)
+        return stack
     grey = bool((palette == palette[:, :1]).all())
     shades = palette[:, :1] if grey else palette
     planes = [Painted.of(p, shades.dtype, shades.shape[1], palette=shades) for p in stack.planes]

@@ -36,7 +36,7 @@ class Drawing:
         """The outlines whose names have ids, on a picture of this shape."""
         kept = tuple(outline for outline in self.outlines if outline.name in ids)
         values = tuple(ids[outline.name] for outline in kept)
-        dtype = np.min_scalar_type(max(ids.values()))
+        dtype = np.min_scalar_type(max(ids.values(), default=1))
         return DrawnSection(
             shape=(shape[0], shape[1], 1),
             dtype=dtype,
@@ -212,5 +212,5 @@ def _on_blank_sheets(
 
 def _mask(section: DrawnSection, id_: int) -> DrawnSection:
     outlines = [o for o, own in zip(section.outlines, section.ids, strict=True) if own == id_]
-    ones = {"": 1} | {outline.name: 1 for outline in outlines}
+    ones = {outline.name: 1 for outline in outlines}
     return Drawing(Path(section.origin), outlines).filled(section.shape, ones)
