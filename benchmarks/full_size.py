@@ -18,7 +18,7 @@ PAPER_SECTIONS, PAPER_PLANES = 1234, 1923
 # A stage, how its progress lines start, and whether it also works on the planes of the gaps.
 _STAGES = (
     ("Segmentation", r"Running the model", False),
-    ("Meshes", r"Meshes|Finding the structures", True),
+    ("Meshes", r"Meshes|Outlines", True),
     ("Measurements", r"Volumes|Areas", True),
     ("Label pyramids, with warping", r"anatomy/.*: (pyramid|coarse|shards)", True),
     ("Image pyramids, with warping", r".*: (contrast|pyramid|coarse|shards)", True),

@@ -77,11 +77,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def _usage(process: psutil.Process) -> tuple[int, float]:
-    """The resident bytes and CPU seconds of a process and its living descendants."""
+    """The resident bytes and CPU seconds of a process and its descendants."""
     resident, spent = 0, 0.0
     with suppress(psutil.NoSuchProcess):
         for member in (process, *process.children(recursive=True)):
             with suppress(psutil.NoSuchProcess):
                 resident += member.memory_info().rss
-                spent += sum(member.cpu_times()[:2])
+                spent += sum(member.cpu_times()[:4])
     return resident, spent

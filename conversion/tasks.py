@@ -4,6 +4,7 @@ import os
 import pickle
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -68,6 +69,8 @@ def local_executor(workers: int) -> Iterator[Executor]:
     """Worker processes on this machine. They start with the first task and end with the block."""
     import loky
 
+    # loky replaces a worker that has grown, between two tasks. That suits the memory budget.
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
     executor = loky.ProcessPoolExecutor(
         workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
     )
