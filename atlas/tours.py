@@ -101,11 +101,12 @@ class Tour(_Part):
     steps: Annotated[tuple[Step, ...], Field(max_length=MOST_STEPS)] = ()
 
     def to_json(self) -> dict[str, Any]:
-        steps = [step.model_dump(mode="json", exclude_defaults=True) for step in self.steps]
+        steps = [step.model_dump(exclude_defaults=True) for step in self.steps]
         return self.model_dump(exclude={"steps"}) | {"steps": steps}
 
     def to_file(self) -> bytes:
-        return f"{json.dumps(self.to_json(), indent=2, ensure_ascii=False)}\n".encode()
+        text = json.dumps(self.to_json(), indent=2, ensure_ascii=False)
+        return f"{text}\n".encode(errors="backslashreplace")  # half an emoji, in a cut caption
 
     def check_views(self, atlas: AtlasFolder, origin: str) -> None:
         """Refuse a tour with a view that this atlas cannot show."""

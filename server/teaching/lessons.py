@@ -34,7 +34,7 @@ def quiz_of(one: Class, number: int, atlas: AtlasFolder) -> Quiz:
 
 def show_step(one: Class, step: Step, tour_id: str | None, atlas: AtlasFolder) -> None:
     """Put a step on the board. Coming back to a question takes it up where it was left."""
-    card = present_step(step, atlas, live=True) | {"tally": None}
+    card: dict[str, Any] = present_step(step, atlas, live=True) | {"tally": None}
     view = card.pop("view")
     if quiz := Quiz.of(step.question, atlas):
         asked, key = one.notes["asked"], [tour_id, step.id, quiz.heading]

@@ -109,10 +109,12 @@ class Quiz:
             return Verdict(answer.choice, answer.choice == self.target.name)
         if answer.point is None:
             raise InputError("The answer needs the 'point' that was tapped.")
-        finds = structures_near(self.atlas, answer.point * self._unit_nm, *self._probe(answer))
+        touch = self.atlas, answer.point * self._unit_nm, *self._probe(answer)
         accepted = self.accepted()
+        finds = structures_near(*touch, layers={layer for layer, _ in accepted})
         if any((find.layer.name, find.structure.id) in accepted for find in finds):
             return Verdict(self.target.name, True, answer.point)
+        finds = structures_near(*touch)
         return Verdict(finds[0].structure.name if finds else NOTHING, False, answer.point)
 
     def accepted(self) -> set[tuple[str, int]]:

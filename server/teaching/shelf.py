@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 
 import sqlalchemy as sa
 
@@ -34,12 +34,9 @@ class Shelf:
 
     def add(self, tour: Tour) -> Shelved:
         """Keep a new draft, under another id if its own is taken."""
-        for attempt in count(1):
-            free = tour.id if attempt == 1 else f"{tour.id[:56]}-{attempt}"
-            draft = Shelved(tour.model_copy(update={"id": free}), published=False)
-            if not self.find(free) and (saved := self.save(draft)):
-                break
-        return saved
+        ids = chain([tour.id], (f"{tour.id[:56]}-{number}" for number in count(2)))
+        copies = (tour.model_copy(update={"id": free}) for free in ids if not self.find(free))
+        return next(filter(None, (self.save(Shelved(copy, published=False)) for copy in copies)))
 
     def save(self, changed: Shelved) -> Shelved | None:
         """None if the tour has been saved by someone else since `changed.revision`."""

@@ -13,6 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.spreadsheets import write_csv
 from atlaspress.atlas.texts import clean_text
+from atlaspress.server.teaching.commits import commit_together
 from atlaspress.server.teaching.questions import Verdict
 from atlaspress.server.teaching.tables import answers, students
 
@@ -133,8 +134,7 @@ class Sitting:
             if otherwise
             else insert.on_conflict_do_nothing()
         )
-        with self._database.begin() as connection:
-            connection.execute(statement.values(row))
+        commit_together(self._database, statement.values(row))
 
 
 def _parse_name(name: object) -> str:

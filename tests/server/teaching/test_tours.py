@@ -71,7 +71,7 @@ def test_a_save_from_a_stale_window_is_refused_and_a_repeated_one_is_not(client,
 
 
 def test_a_downloaded_tour_opens_again_beside_the_first(author):
-    publish(author)
+    publish(author, [*STEPS, {"id": "cut", "view": {"title": "Cœur \ud83e"}}])
     file = author("GET", f"{TOUR}/file")
     assert author("POST", TOURS, file)["id"] == "shapes-2"
     assert author("GET", f"{TOURS}/shapes-2/file") == file | {"id": "shapes-2"}
