@@ -15,6 +15,7 @@ from atlaspress.conversion.models.scans import Scan
 from atlaspress.conversion.sections import Box, Section
 from atlaspress.conversion.segmentation.examples import UNDRAWN
 from atlaspress.conversion.series.files import is_clutter, is_image, list_files, open_image
+from atlaspress.conversion.series.ids import bands_of
 from atlaspress.conversion.series.truth import holds_drawings, open_truth
 
 # Folders or classes that mark where the drawing is complete, and where it is to be passed over.
@@ -114,7 +115,7 @@ def _read_source(
         drawings = {file: _drawing(file, outlines, markers) for file in _drawn_on(classes)}
         yield folder_name(folder.name), drawings
     if holds_drawings(source):
-        classes = open_truth(source, images, Path(table) if table else None)
+        classes = _outlined(source, images, Path(table) if table else None)
         files = _drawn_on(classes)
         for name, masks in classes.items():
             if not _is_marker(name):
@@ -140,9 +141,19 @@ def _drawing(file: Path, outlines: Sequence[Masks], markers: Sequence[dict[str, 
 def _classes(folder: Path, images: Sequence[Path]) -> dict[str, Masks]:
     """The masks in a folder, under no name, or else its outlines by class."""
     if holds_drawings(folder):
-        return open_truth(folder, images)
+        return _outlined(folder, images)
     pairs = pair_files(images, list_files(folder, is_image))
     return {"": {image: open_image(mask, labels=True) for image, mask in pairs.items()}}
+
+
+def _outlined(source: Path, images: Sequence[Path], table: Path | None = None) -> dict[str, Masks]:
+    """Masks by class. A section on which no region was outlined is drawn throughout."""
+    classes = open_truth(source, images, table)
+    return classes | {
+        name: {file: mask for file, mask in masks.items() if any(map(np.any, bands_of(mask)))}
+        for name, masks in classes.items()
+        if _is_marker(name, _ONLY_WITHIN)
+    }
 
 
 def _markers(parent: Path, images: Sequence[Path]) -> dict[str, Masks]:
