@@ -40,10 +40,9 @@ class Aligner:
     def align_sound(self) -> Stack:
         """Screen the sections, and align those that are sound."""
         matcher, settings = self.matcher, self.settings
-        pinned = self.landmarks.links(matcher.sketches)
-        found = screen(matcher, self.landmarks.points)
+        found, kept = screen(matcher), {*settings.keep, *self.landmarks.points}
         self.findings = {
-            n: replace(finding, left_out=False) if n in settings.keep else finding
+            n: replace(finding, left_out=False) if n in kept else finding
             for n, finding in found.items()
         }
         sound = [number for number in matcher.sketches if number not in found]
@@ -52,7 +51,7 @@ class Aligner:
                 'No tissue was found on any section. Check the sources, or set register = "none".'
             )
         matcher.link(pairwise(sound))
-        matcher.links |= pinned
+        matcher.links |= self.landmarks.links(matcher.sketches)
         self._find_faces(sound)
         poses = self._solve_poses(sound)
         depths = np.array(sound, float) / max(1, math.gcd(*np.diff(sound)))
@@ -76,16 +75,26 @@ class Aligner:
             for number, finding in self.findings.items()
             if finding.bridged
         }
-        fitted = [n for n in sides if self.findings[n].fault not in ("blank", "foreign")]
+        pins = [pair for pair, _, _ in self.landmarks.pairs()]
+        pinned = {
+            number: anchors
+            for number in sides
+            if (anchors := [n for pair in pins if number in pair for n in pair if n in stack])
+        }
+        sides |= pinned
+        fitted = [
+            n for n in sides if n in pinned or self.findings[n].fault not in ("blank", "foreign")
+        ]
         pairs = [(side, number) for number in fitted for side in sides[number]]
         self.matcher.link(pairs)
         for number in fitted:
             self._find_face_between(number, sides[number])
         matches = {pair: self._linked(pair) for pair in pairs}
         if self.settings.method != "rigid":
-            torn = {p for p in pairs if self.findings[p[1]].fault in ("torn", "folded")}
-            matches |= self.matcher.refine({p: matches[p] for p in pairs if p in torn}, torn=True)
-            matches |= self.matcher.refine({p: matches[p] for p in pairs if p not in torn})
+            for faults, torn in ((("torn", "folded"), True), (("unlike",), False)):
+                starts = {p: matches[p] for p in pairs if self.findings[p[1]].fault in faults}
+                matches |= self.matcher.refine(starts, torn=torn)
+            matches = {pair: self.landmarks.honoured(pair, m) for pair, m in matches.items()}
         added = {
             number: self._between(stack, {s: matches[s, number] for s in sides[number]}, number)
             if number in fitted

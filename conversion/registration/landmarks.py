@@ -66,7 +66,8 @@ class Landmarks:
     def links(self, sketches: Mapping[int, Sketch]) -> dict[tuple[int, int], Link]:
         """Links that overrule the pixels. Three points or more may tell a face-down section."""
         links = {}
-        for (a, b), first, second in self.pairs():
+        forth = list(self.pairs())
+        for (a, b), first, second in (*forth, *((pair[::-1], q, p) for pair, p, q in forth)):
             grid = Grid.around({a: np.eye(3)}, sketches, ())
             fits = [
                 fit_rigid(first, second, np.ones(len(first)), mirrored=m) for m in (False, True)
@@ -94,6 +95,10 @@ class Landmarks:
 
     def pull(self, stack: Stack, grid: Grid) -> Stack:
         """An elastic stack, bent so that the points of each name meet at their median place."""
+        if self.points.keys() - stack.keys():
+            return type(self)({n: p for n, p in self.points.items() if n in stack}).pull(
+                stack, grid
+            )
         places = {
             (number, name): stack[number].to_atlas(point)
             for number, own in self.points.items()

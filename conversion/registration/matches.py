@@ -30,7 +30,8 @@ Look = Literal["stain", "reversed", "edges"]  # in what guise two sections are a
 COARSE_PX = 128  # across the larger tissue
 _CELL = 6
 _CANDIDATES = 4
-_CONVINCING = 0.45  # a score that needs no second look
+# A link needs no second look if it scores this well, or prefers one face by this much:
+_CONVINCING, _DECIDED = 0.7, 0.13
 SLIGHTLY_UPRIGHT, MOSTLY_UPRIGHT = 0.01, 0.06  # what a candidate gains by needing no turn
 
 
@@ -88,6 +89,11 @@ class Link:
         return self.best.score - self.chance
 
     @property
+    def face_gap(self) -> float:
+        """How much one face is preferred. Outlines fit either way; only shared detail does this."""
+        return abs(self.same.score - self.opposite.score)
+
+    @property
     def best(self) -> Match:
         return self.facing(opposite=self.opposite.score > self.same.score)
 
@@ -99,7 +105,7 @@ def link_pair(fixed: Portrait, moving: Portrait, upright: float = SLIGHTLY_UPRIG
     if fixed.sketch.brightfield != moving.sketch.brightfield:
         looks.insert(0, "reversed")
     for look in looks:
-        if link.best.score < _CONVINCING:
+        if link.best.score < _CONVINCING and link.face_gap < _DECIDED:
             other = _link(fixed, moving, look, upright)
             gain = _favour(other.best.affine, upright) - _favour(link.best.affine, upright)
             if other.lead + gain > 1.3 * link.lead + 0.02:

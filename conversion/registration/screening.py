@@ -1,6 +1,7 @@
 """Finds the sections that must have no say in where the others lie: blank, foreign or damaged."""
 
-from collections.abc import Collection, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -16,31 +17,30 @@ _AROUND = 7  # sections on either side that say what is usual
 # A link's lead over chance, as a share of the lead that is to be expected there:
 _UNLIKE = 0.7
 _FOREIGN = 0.55
-_SHARED_DETAIL = 0.08  # a preference for one face, which only true neighbours show
+_RELATED = 0.28  # likewise, of its preference for one face
 # Shares of the tissue:
 _NOTICEABLE = 0.006
 _RUINED = 0.25
 
 
-def screen(matcher: Matcher, trusted: Collection[int]) -> dict[int, Finding]:
-    """The findings on all sections but the `trusted`. It links each to its near neighbours."""
-    findings = _blanks(matcher, trusted)
-    for find in (_strangers, _damaged):
-        numbers = [n for n in matcher.sketches if n not in findings]
-        matcher.link([*pairwise(numbers), *zip(numbers, numbers[2:], strict=False)])
-        if len(numbers) > 3:
-            findings |= {n: f for n, f in find(matcher, numbers).items() if n not in trusted}
+def screen(matcher: Matcher) -> dict[int, Finding]:
+    """The findings on a series. On the way, each section is linked to its near neighbours."""
+    findings = _blanks(matcher)
+    for find in (_strangers, partial(_damaged, findings)):
+        sound = [number for number in matcher.sketches if number not in findings]
+        matcher.link([*pairwise(sound), *zip(sound, sound[2:], strict=False)])
+        if len(sound) > 3:
+            findings |= find(matcher, sound)
     return findings
 
 
-def _blanks(matcher: Matcher, trusted: Collection[int]) -> dict[int, Finding]:
+def _blanks(matcher: Matcher) -> dict[int, Finding]:
     sketches = matcher.sketches
     usual = np.quantile([sketch.contrast for sketch in sketches.values()], 0.75)
     return {
         number: Finding("blank", "blank: no tissue was found on it", left_out=True)
         for number, sketch in sketches.items()
-        if number not in trusted
-        and sketch.contrast <= usual * (0.25 if sketch.fills_scan and sketch.grain > 0.5 else 0.03)
+        if sketch.contrast <= usual * (0.25 if sketch.fills_scan and sketch.grain > 0.5 else 0.03)
     }
 
 
@@ -64,7 +64,8 @@ def _strangers(matcher: Matcher, numbers: Sequence[int]) -> dict[int, Finding]:
         if not findings.keys() & sides:
             expected = min(matcher.links[sides].lead, usual[i])
             edges = [(sides[0], run[0]), (run[-1], sides[1])]
-            findings = _judge(matcher, run, edges, expected) | findings
+            asymmetric = matcher.links[sides].face_gap > 2 * _RELATED * expected
+            findings = _judge(matcher, run, edges, expected, asymmetric=asymmetric) | findings
     for end, inner, edge in ((0, 1, 0), (-1, -2, -1)):
         pair = (min(numbers[end], numbers[inner]), max(numbers[end], numbers[inner]))
         if numbers[inner] not in findings:
@@ -81,17 +82,18 @@ def _judge(
     expected: float,
     *,
     excused: bool = False,
+    asymmetric: bool = False,
 ) -> dict[int, Finding]:
     link = max((matcher.links[edge] for edge in edges), key=lambda link: link.lead)
     if link.lead >= _UNLIKE * expected or expected < 0.1:
         return {}
-    related = abs(link.same.score - link.opposite.score) > _SHARED_DETAIL
+    related = min(matcher.links[edge].face_gap for edge in edges) > _RELATED * expected
     others = [matcher.sketches[n] for edge in edges for n in edge if n not in run]
     # Near its tip a specimen changes fast, and is not to be taken for another.
     sizes = [matcher.sketches[run[0]].area_nm2, *(other.area_nm2 for other in others)]
     largest = max(sketch.area_nm2 for sketch in matcher.sketches.values())
     tip = max(sizes) < 0.2 * largest and sizes[0] < 1.3 * max(sizes[1:])
-    if excused or tip or related or link.lead >= _FOREIGN * expected:
+    if excused or tip or related or (link.lead >= _FOREIGN * expected and not asymmetric):
         reason = "unlike its neighbours: it may be damaged, out of order or of another stain"
         return dict.fromkeys(run, Finding("unlike", reason))
     faint = 0.25 * min(other.contrast for other in others)
@@ -104,10 +106,16 @@ def _judge(
     }
 
 
-def _damaged(matcher: Matcher, numbers: Sequence[int]) -> dict[int, Finding]:
-    """Sections that lack tissue, or have it twice over, where two neighbours agree."""
-    trios = list(zip(numbers, numbers[1:], numbers[2:], strict=False))
-    trios = [(numbers[1], numbers[0], numbers[2]), *trios, (numbers[-2], numbers[-1], numbers[-3])]
+def _damaged(
+    earlier: Mapping[int, Finding], matcher: Matcher, sound: Sequence[int]
+) -> dict[int, Finding]:
+    """Sections that lack tissue, or have it twice over, where two sound neighbours agree."""
+    trios = []
+    for own in sorted([*sound, *(n for n, finding in earlier.items() if not finding.left_out)]):
+        start, end = bisect_left(sound, own), bisect_right(sound, own)
+        before, after = sound[max(0, start - 2) : start][::-1], sound[end : end + 2]
+        a, b = (before[0], after[0]) if before and after else before or after
+        trios.append((a, own, b))
     matcher.link(pair for a, own, b in trios for pair in ((a, own), (a, b)))
     jobs = {
         own: partial(

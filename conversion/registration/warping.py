@@ -13,7 +13,7 @@ from atlaspress.atlas.transforms import Transform, read_transform
 from atlaspress.conversion.sections import Box, Section
 
 # Tiles lie on a fixed lattice, so that a pixel meets the same arithmetic whatever box is read.
-_TILE_ROWS, _TILE_COLUMNS = 128, 512
+_TILE_ROWS, _TILE_COLUMNS = 256, 512
 _SOURCE_BYTES = 24_000_000  # the most that is read at once, unless a single tile needs more
 _REMAPPED_TYPES = ("uint8", "uint16", "int16", "float32")
 
@@ -57,15 +57,33 @@ def warp(
     mapping = _PixelMap(transform, pixel_size_nm)
     warped = np.empty((*box.shape, scan.shape[2]), scan.dtype)
     for block, source_box in _blocks(mapping, box, scan):
-        if 0 in source_box.shape:
+        scanned = None if 0 in source_box.shape else scan.read_inside(source_box)
+        if scanned is None or (labels and not scanned.any()):
             warped[block.within(box).slices] = fill
             continue
-        source = _remappable(scan.read_inside(source_box), labels)
-        for tile, positions in mapping.tiles(block, source_box):
+        source = _remappable(scanned, labels)
+        for whole, tile in _tiles(block):
             kept = tile.clipped(block)
+            if labels:
+                drawn_on = mapping.reach(kept).clipped(source_box).within(source_box)
+                if not scanned[drawn_on.slices].any():
+                    warped[kept.within(box).slices] = 0
+                    continue
+            positions = mapping.positions(whole, tile)
+            positions -= np.array([source_box.left, source_box.top], np.float32)[:, None, None]
             pixels = _remap(source, positions, fill, labels)[kept.within(tile).slices]
             warped[kept.within(box).slices] = _restored(pixels, scan.dtype, labels)
     return warped
+
+
+def _tiles(block: Box) -> Iterator[tuple[Box, Box]]:
+    """The tiles of the lattice that cover a block, each with the part of it to compute."""
+    # Vector and scalar code round differently, so widths stay a multiple of 64.
+    right = block.right + -block.right % 64
+    for top in range(block.top - block.top % _TILE_ROWS, block.bottom, _TILE_ROWS):
+        for left in range(block.left - block.left % _TILE_COLUMNS, block.right, _TILE_COLUMNS):
+            whole = Box(top, left, top + _TILE_ROWS, left + _TILE_COLUMNS)
+            yield whole, whole.clipped(Box(block.top, left, block.bottom, right))
 
 
 @dataclass(frozen=True)
@@ -93,21 +111,8 @@ class _PixelMap:
         (left, top), (right, bottom) = at.min((0, 1)), at.max((0, 1))
         return Box(math.floor(top), math.floor(left), math.ceil(bottom), math.ceil(right)).grown(2)
 
-    def tiles(self, block: Box, source: Box) -> Iterator[tuple[Box, Array]]:
-        """The tiles that cover a block, each with its `(xy, rows, columns)` places in `source`."""
-        corner = np.array([source.left, source.top], np.float32)[:, None, None]
-        first = block.top - block.top % _TILE_ROWS
-        for left in range(block.left - block.left % _TILE_COLUMNS, block.right, _TILE_COLUMNS):
-            for top in range(first, block.bottom, _TILE_ROWS):
-                whole = Box(top, left, top + _TILE_ROWS, left + _TILE_COLUMNS)
-                # Vector and scalar code round differently, so widths stay a multiple of 64.
-                right = block.right + -block.right % 64
-                tile = whole.clipped(Box(block.top, left, block.bottom, right))
-                positions = self._positions(whole, tile)
-                positions -= corner
-                yield tile, positions
-
-    def _positions(self, whole: Box, tile: Box) -> Array:
+    def positions(self, whole: Box, tile: Box) -> Array:
+        """The float32 `(xy, rows, columns)` indices in the scan for part of a whole tile."""
         xs, ys = self.kinks(0, whole.left, whole.right), self.kinks(1, whole.top, whole.bottom)
         knots = self.at(xs, ys).transpose(0, 2, 1)
         columns = np.arange(tile.left, tile.right)
