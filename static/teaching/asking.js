@@ -92,8 +92,11 @@ export function verdictBox({ kind }, { structure: { name }, html: markup }, own)
     : own.correct
       ? ["right", "✓ Right:"]
       : ["wrong", "✗ Not quite."];
-  const slip = kind === "tap" ? `You tapped: ${own?.given}.` : `You chose: ${own?.given}.`;
-  const rest = look !== "wrong" ? name : `${slip} Now highlighted: ${name}.`;
+  const slip =
+    kind === "tap"
+      ? `You tapped: ${own?.given}. Now highlighted: ${name}.`
+      : `You chose: ${own?.given}. The answer is: ${name}.`;
+  const rest = look === "wrong" ? slip : name;
   return html(
     "div",
     { class: `verdict ${look}`, role: "status" },

@@ -124,7 +124,7 @@ class Player {
   #draw() {
     const { api, lesson, step, tour, index } = this;
     api.hideNames(Boolean(this.#asking));
-    lesson.marks.showOne("question", "asked", this.#asking?.mark);
+    lesson.marks.showOne("question", "asked", this.#finished ? null : step.question?.mark);
     if (this.#finished)
       fill(
         lesson.body,

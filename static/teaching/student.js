@@ -216,7 +216,7 @@ class Student {
     const tap = judged ? kept.point : own?.answer.point;
     this.#showState();
     this.api.hideNames(Boolean(this.#asking));
-    lesson.marks.showOne("question", "asked", this.#asking?.mark);
+    lesson.marks.showOne("question", "asked", card?.question?.mark);
     lesson.marks.showOne(
       "tap",
       !judged ? "tapped" : kept.correct ? "right" : "wrong",

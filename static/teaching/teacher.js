@@ -260,7 +260,7 @@ class Teacher {
     const { api, lesson, desk } = this;
     if (!lesson.open) return;
     api.hideNames(Boolean(this.#asking || this.#preparing));
-    lesson.marks.showOne("question", "asked", this.#asking?.mark);
+    lesson.marks.showOne("question", "asked", desk.running ? desk.card?.question?.mark : null);
     lesson.marks.show(
       "taps",
       desk.taps.map(({ point, correct }) => ({ point, kind: correct ? "right" : "wrong" })),
