@@ -1,11 +1,14 @@
 """A ParaView scene in millimetres: VTK XML files, and a Python state file that opens them."""
 
 import json
+import os
 import struct
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from isal import isal_zlib
@@ -17,10 +20,9 @@ from atlaspress.conversion.exports.streams import PIECE_BYTES, count_pieces, gri
 from atlaspress.conversion.exports.surfaces import vertex_normals
 
 _HEAD = (
-    '<?xml version="1.0" encoding="UTF-8"?>\n'
-    '<VTKFile type="{}" version="1.0" byte_order="LittleEndian" header_type="UInt64"{}>\n'
+    '<?xml version="1.0" encoding="UTF-8"?>\n<VTKFile type="{}" version="1.0" '
+    'byte_order="LittleEndian" header_type="UInt64" compressor="vtkZLibDataCompressor">\n'
 )
-_APPENDED, _END = '\n<AppendedData encoding="raw">_', b"\n</AppendedData></VTKFile>\n"
 
 
 def export_paraview(
@@ -51,45 +53,64 @@ def _write_volume(path: Path, voxels: Voxels, advance: Callable[[], None]) -> No
     affine = NM_TO_MM @ grid.to_world_nm
     spacing = np.linalg.norm(affine[:3, :3], axis=0)
     extent = _numbers(end for side in grid.level.size_xyz for end in (0, side - 1))
-    head = _HEAD.format("ImageData", ' compressor="vtkZLibDataCompressor"') + (
+    head = _HEAD.format("ImageData") + (
         f'<ImageData WholeExtent="{extent}" Origin="{_numbers(affine[:3, 3])}" '
         f'Spacing="{_numbers(spacing)}" Direction="{_numbers((affine[:3, :3] / spacing).flat)}">'
         f'<Piece Extent="{extent}"><PointData Scalars="values">'
-        f"{_array('values', volume.dtype.name, volume.channels, 0)}</PointData></Piece></ImageData>"
     )
-    count, sizes, last = count_pieces(grid), [], 0
     with path.open("wb") as file:
-        table = file.write((head + _APPENDED).encode())
-        file.write(bytes(8 * (3 + count)))
-        for piece in reported(grid_stream(grid), advance):
-            sizes.append(file.write(isal_zlib.compress(piece, 1)))
-            last = len(piece) % PIECE_BYTES
-        file.write(_END)
-        file.seek(table)
-        file.write(struct.pack(f"<{3 + count}Q", count, PIECE_BYTES, last, *sizes))
+        file.write(head.encode())
+        pieces = reported(grid_stream(grid), advance)
+        _write_pieces(
+            file, "values", volume.dtype.name, volume.channels, pieces, count_pieces(grid)
+        )
+        file.write(b"</PointData></Piece></ImageData></VTKFile>\n")
 
 
 def _write_surface(path: Path, surface: Surface) -> None:
     mesh = surface.read()
-    arrays: dict[str, Array] = {
-        "Normals": vertex_normals(mesh),
-        "color": np.tile(np.frombuffer(surface.rgb, np.uint8), (len(mesh.vertices), 1)),
-        "Points": mesh.vertices.astype("<f4"),
-        "connectivity": mesh.faces.astype("<i4").reshape(-1, 1),
-        "offsets": 3 * np.arange(1, len(mesh.faces) + 1, dtype="<i4")[:, None],
-    }
-    offsets = np.cumsum([0, *(8 + array.nbytes for array in arrays.values())])
-    normals, color, points, corners, ends = (
-        _array(name, array.dtype.name, array.shape[1], offset)
-        for (name, array), offset in zip(arrays.items(), offsets, strict=False)
+    points, faces = len(mesh.vertices), len(mesh.faces)
+    with path.open("wb") as file:
+        file.write(_HEAD.format("PolyData").encode())
+        file.write(f'<PolyData><Piece NumberOfPoints="{points}" NumberOfPolys="{faces}">'.encode())
+        file.write(b'<PointData Normals="Normals" Scalars="color">')
+        _write_array(file, "Normals", vertex_normals(mesh))
+        _write_array(file, "color", np.tile(np.frombuffer(surface.rgb, np.uint8), (points, 1)))
+        file.write(b"</PointData><Points>")
+        _write_array(file, "Points", mesh.vertices.astype("<f4"))
+        file.write(b"</Points><Polys>")
+        _write_array(file, "connectivity", mesh.faces.astype("<i4").reshape(-1, 1))
+        _write_array(file, "offsets", 3 * np.arange(1, faces + 1, dtype="<i4")[:, None])
+        file.write(b"</Polys></Piece></PolyData></VTKFile>\n")
+
+
+def _write_array(file: BinaryIO, name: str, array: Array) -> None:
+    data = array.tobytes()
+    pieces = [data[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES)]
+    _write_pieces(file, name, array.dtype.name, array.shape[1], pieces, len(pieces))
+
+
+def _write_pieces(
+    file: BinaryIO, name: str, dtype: str, components: int, pieces: Iterable[bytes], count: int
+) -> None:
+    """Inline, as base64: older ParaViews fail on appended data once expat is 2.6 or newer."""
+    kind = dtype.capitalize().replace("Ui", "UI")
+    tag = (
+        f'<DataArray Name="{name}" type="{kind}" NumberOfComponents="{components}" format="binary">'
     )
-    head = _HEAD.format("PolyData", "") + (
-        f'<PolyData><Piece NumberOfPoints="{len(mesh.vertices)}" NumberOfPolys="{len(mesh.faces)}">'
-        f'<PointData Normals="Normals" Scalars="color">{normals}{color}</PointData>'
-        f"<Points>{points}</Points><Polys>{corners}{ends}</Polys></Piece></PolyData>"
-    )
-    data = b"".join(struct.pack("<Q", a.nbytes) + a.tobytes() for a in arrays.values())
-    path.write_bytes((head + _APPENDED).encode() + data + _END)
+    table, sizes, last, waiting = file.tell() + file.write(tag.encode()), [], 0, b""
+    file.write(b64encode(bytes(8 * (3 + count))))
+    for piece in pieces:
+        packed, last = isal_zlib.compress(piece, 1), len(piece) % PIECE_BYTES
+        sizes.append(len(packed))
+        waiting += packed
+        whole = len(waiting) // 3 * 3
+        file.write(b64encode(waiting[:whole]))
+        waiting = waiting[whole:]
+    file.write(b64encode(waiting) + b"</DataArray>\n")
+    file.seek(table)
+    file.write(b64encode(struct.pack(f"<{3 + count}Q", count, PIECE_BYTES, last, *sizes)))
+    file.seek(0, os.SEEK_END)
 
 
 def _collection(surfaces: Sequence[Surface]) -> str:
@@ -105,15 +126,7 @@ def _collection(surfaces: Sequence[Surface]) -> str:
         for index, (layer, entries) in enumerate(blocks.items())
     )
     tag = "vtkMultiBlockDataSet"
-    return f"{_HEAD.format(tag, '')}<{tag}>\n{body}</{tag}></VTKFile>\n"
-
-
-def _array(name: str, dtype: str, components: int, offset: int) -> str:
-    kind = dtype.capitalize().replace("Ui", "UI")
-    return (
-        f'<DataArray Name="{name}" type="{kind}" NumberOfComponents="{components}" '
-        f'format="appended" offset="{offset}"/>'
-    )
+    return f"{_HEAD.format(tag)}<{tag}>\n{body}</{tag}></VTKFile>\n"
 
 
 def _numbers(values: Iterable[float]) -> str:
