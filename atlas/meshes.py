@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import DracoPy
+import DracoPy  # type: ignore[import-not-found]
 import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats, apply_affine

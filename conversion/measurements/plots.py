@@ -67,7 +67,10 @@ def lines(xs: Sequence[float], rows: Sequence[Marks], x_axis: str, y_axis: str) 
     for place, row in enumerate(rows):
         points = (f"{x(a):.1f} {y(b):.1f}" for a, b in zip(xs, row.values, strict=True) if b == b)
         key_x, key_y = left + 240 * (place % 2), bottom + _BELOW + 10 + 20 * (place // 2)
-        shapes.append(_path(f"M{key_x} {key_y}h18M{'L'.join(points)}", _dimmed(row.color), 2))
+        twins = sum(other.color == row.color for other in rows[:place])
+        steps = f"M{key_x} {key_y}h18M{'L'.join(points)}"
+        line = _path(steps, _dimmed(row.color), 2)
+        shapes.append(f'<g stroke-dasharray="{8 // twins} 3">{line}</g>' if twins else line)
         shapes.append(_text(key_x + 24, key_y + 4, _short(row.name), "start"))
     return _svg(bottom + _BELOW + 4 + 20 * math.ceil(len(rows) / 2), shapes)
 

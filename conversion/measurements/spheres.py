@@ -6,7 +6,7 @@ edge of the array is not a surface, so that a slab cut by the volume's border ke
 
 import math
 
-import edt
+import edt  # type: ignore[import-not-found]
 import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats

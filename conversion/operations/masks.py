@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 
-import edt
+import edt  # type: ignore[import-not-found]
 import numpy as np
 
 from atlaspress.atlas.geometry import Array

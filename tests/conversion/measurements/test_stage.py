@@ -15,7 +15,7 @@ from atlaspress.atlas.reader import measure, open_atlas
 from atlaspress.cli import main
 from atlaspress.conversion.build import build
 from tests.labels import ball, centres
-from tests.projects import write_sections
+from tests.projects import edit, write_project, write_sections
 
 SHAPE, VOXEL = (54, 160, 260), (2, 2, 6)
 CENTRE, RADIUS, INNER = (160, 161, 163), 140, 104
@@ -193,3 +193,16 @@ def test_colin27s_volumes_equal_a_plain_count(real_data, tmp_path):
     rows = measure(build(tmp_path, tmp_path / "atlas", quiet=True).path)
     counts = np.bincount(np.asarray(nibabel.load(source).dataobj).ravel())
     assert {row["id"]: row["volume_mm3"] for row in rows} == dict(enumerate(counts[1:], 1))
+
+
+def test_a_new_name_is_measured_without_counting_pixels_again(tmp_path):
+    write_project(tmp_path)
+    records = []
+    for old, new in (("Heart", "Heart"), ("Heart", "Heart"), ("Heart", "Cor")):
+        edit(tmp_path / "organs.csv", old, new)
+        build(tmp_path, tmp_path / "atlas", quiet=True)
+        counted = (tmp_path / "atlas.cache").glob("stages/tallies-*/*")
+        records.append({path: path.stat().st_mtime_ns for path in counted})
+    assert records[0]
+    assert records[0] == records[2]
+    assert measure(tmp_path / "atlas")[0]["name"] == "Cor"
