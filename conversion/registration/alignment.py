@@ -95,6 +95,8 @@ class Aligner:
                 starts = {p: matches[p] for p in pairs if self.findings[p[1]].fault in faults}
                 matches |= self.matcher.refine(starts, torn=torn)
             matches = {pair: self.landmarks.honoured(pair, m) for pair, m in matches.items()}
+        else:
+            matches |= self.matcher.refine({p: matches[p] for p in pairs if p[1] not in pinned})
         added = {
             number: self._between(stack, {s: matches[s, number] for s in sides[number]}, number)
             if number in fitted
@@ -146,11 +148,16 @@ class Aligner:
         return solve_poses(sketches, matches, np.maximum(leads, 0.02) ** 3, self.mirrored)
 
     def _solve(self, poses: Poses, depths: Floats) -> Stack:
-        if self.settings.method == "rigid" or len(poses) < 2:
-            return {number: Transform(pose) for number, pose in poses.items()}
-        if self.settings.method == "blocks":
+        if self.settings.method == "blocks" and len(poses) > 1:
             return solve_blocks(self.matcher, poses, partial(self._match_finely, poses))
         matches = self._match_finely(poses, list(pairwise(poses)))
+        if self.settings.method == "rigid" or not matches:
+            pinned = {pair: self._linked(pair) for pair, _, _ in self.landmarks.pairs()}
+            matches |= {pair: match for pair, match in pinned.items() if poses.keys() >= set(pair)}
+            sketches = {number: self.matcher.sketches[number] for number in poses}
+            trust = np.array([100.0 if pair in pinned else 1.0 for pair in matches])
+            poses = solve_poses(sketches, matches, trust, self.mirrored)
+            return {number: Transform(pose) for number, pose in poses.items()}
         grid = Grid.around(poses, self.matcher.sketches, (m.cell_nm for m in matches.values()))
         return solve_elastic(poses, matches, grid, depths)
 

@@ -66,7 +66,7 @@ def _stained_like(plane: Array, model: Array, where: Array) -> Array:
     """A plane with the same quartiles as another on their common tissue."""
     own, wanted = (np.quantile(p[where], (0.25, 0.5, 0.75)) for p in (plane, model))
     knots = [[0, *quartiles, 10 * quartiles[-1]] for quartiles in (own, wanted)]
-    return np.asarray(np.interp(plane, *knots), np.float32)
+    return np.asarray(np.interp(plane, knots[0], knots[1]), np.float32)
 
 
 def _largest(mask: Array) -> int:

@@ -106,4 +106,5 @@ def fit_field(field: Array, equations: Array, stiffness: float) -> Array:
         pushed = operator(direction)
         step = np.float32(now / (dot(direction, pushed) + 1e-30))
         solution, residual = solution + step * direction, residual - step * pushed
-    return np.ascontiguousarray(np.moveaxis(to_nodes(solution), 0, 2))
+    fitted: Array = np.moveaxis(to_nodes(solution), 0, 2).copy()
+    return fitted

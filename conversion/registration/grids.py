@@ -10,7 +10,7 @@ import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats, apply_affine
 from atlaspress.atlas.transforms import Transform
-from atlaspress.conversion.registration.pictures import blurred, fit_rigid, is_mirrored, lattice
+from atlaspress.conversion.registration.pictures import blurred, fit_rigid, is_mirrored, nodes_of
 from atlaspress.conversion.registration.portraits import Sketch
 
 Stack = dict[int, Transform]  # by section number
@@ -44,7 +44,7 @@ class Grid:
 
     @cached_property
     def nodes_nm(self) -> Floats:
-        return self.corner_nm + lattice(*self.shape).astype(float) * self.cell_nm
+        return nodes_of(self.corner_nm, self.cell_nm, self.shape)
 
     def transform(self, pose: Floats, field_nm: Array) -> Transform:
         """The transform with this displacement, eased wherever it would fold."""

@@ -19,6 +19,7 @@ from atlaspress.conversion.registration.pictures import (
     is_mirrored,
     lattice,
     local_correlation,
+    nodes_of,
     remapped,
     texture,
 )
@@ -61,7 +62,7 @@ class Match:
 
     @property
     def nodes_nm(self) -> Floats:
-        return self.corner_nm + lattice(*self.trust.shape).astype(float) * self.cell_nm
+        return nodes_of(self.corner_nm, self.cell_nm, self.trust.shape)
 
     def centred(self) -> Self:
         """The same match, with `affine` the turn and shift that come nearest to it."""

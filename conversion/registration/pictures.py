@@ -3,6 +3,7 @@
 Positions are x, y in nanometres from the outer corner of a section, as in `atlas.geometry`.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -69,6 +70,12 @@ def lattice(rows: int, columns: int) -> Array:
     return indices
 
 
+def nodes_of(corner_nm: Floats, cell_nm: float, shape: tuple[int, ...]) -> Floats:
+    """The `(rows, columns, xy)` positions of a grid's nodes."""
+    nodes: Floats = corner_nm + lattice(shape[0], shape[1]).astype(float) * cell_nm
+    return nodes
+
+
 def shift(by: Array) -> Floats:
     """The 3×3 matrix that adds an x, y."""
     return np.array([[1, 0, by[0]], [0, 1, by[1]], [0, 0, 1]], float)
@@ -115,7 +122,7 @@ def padded(pixels: Array, rows: int, columns: int) -> Array:
 
 def remapped(pixels: Array, index: Array, border: int = cv2.BORDER_CONSTANT) -> Array:
     """Pixels interpolated at `(rows, columns, xy)` float32 indices."""
-    values: Array = cv2.remap(pixels, index, None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload]
+    values: Array = cv2.remap(pixels, index, None, cv2.INTER_LINEAR, borderMode=border)
     return values.reshape(*index.shape[:2], *pixels.shape[2:])
 
 
@@ -156,7 +163,7 @@ def texture(pixels: Array, widest: float = 3.0) -> Array:
 
 def correlation(first: Array, second: Array) -> float:
     """The agreement of two textures, from -1 to 1."""
-    return dot(first, second) / (np.sqrt(dot(first, first) * dot(second, second)).item() + 1e-12)
+    return dot(first, second) / (math.sqrt(dot(first, first) * dot(second, second)) + 1e-12)
 
 
 def dot(first: Array, second: Array) -> float:

@@ -194,7 +194,7 @@ def _slide(rim: Array) -> Floats:
 
 def _unscanned(values: Array) -> Array:
     """The pure black areas, open to the edge, that a brightfield scanner leaves where it skips."""
-    black = ~values.any(axis=2)
+    black = np.asarray(~values.any(axis=2))
     if not _rim(black).any():
         return np.zeros_like(black)
     _, areas = cv2.connectedComponents(black.astype(np.uint8))
@@ -206,7 +206,7 @@ def _detail(fine: Array, fine_nm: Floats, background: Floats, gains: Floats) -> 
     plane = np.empty(fine.shape[:2], np.uint8)
     weights = (160 * gains / len(gains)).astype(np.float32)
     offset = np.float32(32.5 - weights @ background)
-    for band in Box(0, 0, *plane.shape).tiles(64, plane.shape[1]):
+    for band in Box(0, 0, len(plane), fine.shape[1]).tiles(64, plane.shape[1]):
         plane[band.slices] = np.clip(
             fine[band.slices].astype(np.float32) @ weights + offset, 0, 255
         )
@@ -262,7 +262,7 @@ def _sketch(
     step = math.ceil(math.sqrt(on_tissue.sum() / 20_000))
     sampled = on_tissue[::step, ::step]
     tones = [
-        reading and _tone(reading.values[::step, ::step][sampled], reading.background)
+        _tone(reading.values[::step, ::step][sampled], reading.background) if reading else None
         for reading in readings
     ]
     strongest = max(filter(None, readings), key=lambda reading: reading.contrast)

@@ -55,9 +55,12 @@ def refine(
     extent_nm = pair_extent_nm(fixed, moving)
     overview_nm = max(fixed.channels.pixel_nm, moving.channels.pixel_nm)
     finest_nm = max(detail.pixel_nm for detail in details) if details else overview_nm
+    guided = bool(fixed.guide and moving.guide) and not torn
     for level, pixel_nm in enumerate(_pixel_sizes(extent_nm, finest_nm)):
         across = extent_nm / pixel_nm
         if details and pixel_nm < 0.99 * overview_nm:
+            if guided:  # masks are kept at the overview's size, so they speak before finer detail
+                match, guided = _follow_guides(fixed, moving, match), False
             first, second = (detail.resampled(pixel_nm) for detail in details)
         else:
             first, second = _most_alike(fixed, moving, match, pixel_nm)
@@ -66,12 +69,12 @@ def refine(
             finer = _search(first, second, finer, torn)
         if not torn:
             finer = _polish(first, second, _polish(first, second, finer))
+        elif across > _SEARCHED_PX:
+            break  # a smooth fit would reopen the tear
         if level and finer.score < _UNRELATED:
             break
         match = replace(finer, score=match.score).centred()
-    if fixed.guide and moving.guide and not torn:
-        match = _follow_guides(fixed, moving, match)
-    return match
+    return _follow_guides(fixed, moving, match) if guided else match
 
 
 def _pixel_sizes(extent_nm: float, finest_nm: float) -> list[float]:
@@ -120,7 +123,7 @@ def _most_alike(
         sign = -1 if match.look == "reversed" else 1
         return pictures[0].showing(stacks[0][0]), pictures[1].showing(sign * stacks[1][0])
     cell = 2 * round(match.cell_nm / pixel_nm / 2) or 2
-    index = _index(*pictures, _regridded(match, pictures[0], cell))[::2, ::2].copy()
+    index = _index(pictures[0], pictures[1], _regridded(match, pictures[0], cell))[::2, ::2].copy()
     first = np.stack([band_pass(plane, 3.0)[::2, ::2].ravel() for plane in stacks[0]])
     second = np.stack([remapped(band_pass(plane, 3.0), index).ravel() for plane in stacks[1]])
     blends = _canonical_weights(first, second)
@@ -198,7 +201,7 @@ def _gather(fixed: Picture, moving: Picture, match: Match) -> tuple[Array, Array
         displacement = flow.spread(field[nodes], cell, band.pixels.shape)
         index = moving_index(band, moving, match.affine, displacement)
         other = remapped(moving.pixels, index, cv2.BORDER_REPLICATE).astype(np.float32)
-        inside = cv2.inRange(index, (1, 1), (moving.size[0] - 2, moving.size[1] - 2)) > 0  # type: ignore[call-overload]
+        inside = cv2.inRange(index, (1, 1), (moving.size[0] - 2, moving.size[1] - 2)) > 0
         still, warped = texture(band.pixels), levelled(band_pass(other, 3.0) * inside, 4.5)
         weight = local_correlation(still, warped, 3.0) ** 2
         own = slice(kept.start - first, kept.stop - first)

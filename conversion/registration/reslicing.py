@@ -43,7 +43,7 @@ class _Volume:
         return max(float(self.voxel_nm.min()), float(self.size_nm.max()) / _LONGEST_SIDE)
 
     def side(self, axis: int) -> int:
-        return math.ceil(1.05 * np.delete(self.size_nm, axis).max() / self.pixel_nm)
+        return math.ceil(1.05 * float(np.delete(self.size_nm, axis).max()) / self.pixel_nm)
 
     def cut(self, axis: int, tilts: Sequence[float], depth_nm: float) -> Array:
         """The square plane that lies across an axis, tilted, at a depth from the middle."""

@@ -120,7 +120,9 @@ def _damaged(
     jobs = {
         own: partial(
             measure_damage,
-            *(matcher.portraits[n] for n in (a, own, b)),
+            matcher.portraits[a],
+            matcher.portraits[own],
+            matcher.portraits[b],
             matcher.links[a, own].best,
             matcher.links[a, b].best,
             a < own < b,

@@ -69,7 +69,7 @@ def _slow_angles(poses: Poses, depths: Array) -> Floats:
     return slow
 
 
-def _steadiest_spot(inverses: Floats, sketches: list[Sketch]) -> tuple[Floats, Floats]:
+def _steadiest_spot(inverses: Array, sketches: list[Sketch]) -> tuple[Floats, Floats]:
     """The spot of the slide about which sections were turned, and its place in each."""
     middle = np.mean([sketch.centre_nm for sketch in sketches], axis=0)
     places = inverses[:, :2, :2] @ middle + inverses[:, :2, 2]

@@ -38,7 +38,7 @@ def test_elastic_and_blocks_undo_stretching_that_rigid_leaves(workshop):
     assert elastic.neighbour_median < 0.4
     assert elastic.shape_median < 0.7 * rigid.shape_median
     assert blocks.neighbour_median < 0.9
-    assert blocks.worst_pair < 0.7 * rigid.worst_pair
+    assert blocks.neighbour_p95 < 0.6 * rigid.neighbour_p95
 
 
 def test_an_aligned_stack_keeps_its_very_pixels(workshop):
