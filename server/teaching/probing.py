@@ -38,7 +38,7 @@ class _Labels:
     def open(cls, atlas: AtlasFolder, layer: Layer) -> Self:
         drawn = {one.id: one for one in layer.structures if one.voxels}
         coverage = atlas.volume(layer.coverage) if layer.coverage and len(drawn) == 1 else None
-        from_frame = np.linalg.inv(layer_to_frame(atlas.manifest, layer))
+        from_frame = np.asarray(np.linalg.inv(layer_to_frame(atlas.manifest, layer)), float)
         return cls(layer, drawn, from_frame, atlas.volume(layer.data), coverage)
 
     def sample(self, frame_nm: Floats, step_nm: float) -> Array:
