@@ -135,11 +135,9 @@ def _likeliest_numbers(paths: Sequence[Path]) -> list[int]:
     if counts == {0}:
         return [0]
     places = [*range(-1, -min(counts) - 1, -1), *range(min(counts))]
-    columns = [[found[place] for found in fields] for place in places]
+    columns = {place: [found[place] for found in fields] for place in places}
     if len(counts) > 1:  # as with s1, s2_rescan3: the same words must precede each number
-        columns = [
-            column for column in columns if len({text for text, _ in column}) == 1
-        ] or columns
+        places = [p for p in places if len({text for text, _ in columns[p]}) == 1] or places
 
     def merit(column: list[tuple[str, str]]) -> tuple[bool, ...]:
         numbers = {int(digits) for _, digits in column}
@@ -150,7 +148,23 @@ def _likeliest_numbers(paths: Sequence[Path]) -> list[int]:
             len(numbers) == len(column) and all(_SECTION_WORD.search(text) for text, _ in column),
         )
 
-    return [int(digits) for _, digits in max(columns, key=merit)]
+    place = max(places, key=lambda place: merit(columns[place]))
+    numbers = [int(digits) for _, digits in columns[place]]
+    if place and place - 1 in columns and all(text == "." for text, _ in columns[place]):
+        _refuse_fractions([int(digits) for _, digits in columns[place - 1]], numbers, paths)
+    return numbers
+
+
+def _refuse_fractions(wholes: Sequence[int], numbers: Sequence[int], paths: Sequence[Path]) -> None:
+    """The digits after a point may count sections, but not the 86 and 10 of 0.86 and 1.10."""
+    ranked = sorted(zip(numbers, wholes, paths, strict=True))
+    for (_, whole, path), (_, following, other) in pairwise(ranked):
+        if following < whole:
+            raise InputError(
+                f"{other} and {path} are named by positions, not by section numbers. List the "
+                "files in a table with the columns 'file' and 'position (mm)', and give it to "
+                "`init`, or name it as `order` in the recipe."
+            )
 
 
 def _by_likeness(listed: Mapping[str, int], paths: Sequence[Path]) -> dict[str, int]:

@@ -181,10 +181,11 @@ def without_alpha(stacks: Sequence[Stack]) -> list[Stack]:
     """The stacks of one layer with their transparency dropped.
 
     Libraries call any fourth channel transparency. So it is kept, as a channel, where all the
-    files have it and it looks like a picture rather than a cut-out.
+    files have it and it looks like a picture rather than a cut-out, or would hide everything.
     """
     doubtful = all(stack.alpha and not stack.surely_alpha for stack in stacks)
-    if doubtful and any(_is_picture(stacks[len(stacks) * n // 4]) for n in (2, 1, 3)):
+    samples = [_last_channel(stacks[len(stacks) * n // 4]) for n in (1, 2, 3) if doubtful]
+    if doubtful and (any(map(_is_picture, samples)) or not any(map(np.any, samples))):
         return [replace(stack, alpha=False, rgb=False) for stack in stacks]
     return [_opaque(stack) if stack.alpha else stack for stack in stacks]
 
@@ -194,10 +195,13 @@ def _opaque(stack: Stack) -> Stack:
     return replace(stack, planes=planes, alpha=False)
 
 
-def _is_picture(stack: Stack) -> bool:
+def _last_channel(stack: Stack) -> Array:
     plane = stack.planes[len(stack.planes) // 2]
     row, column = plane.shape[0] // 2, plane.shape[1] // 2
-    last = plane.read(Box(row, column, row, column).grown(512).clipped(plane.box))[..., -1]
+    return plane.read(Box(row, column, row, column).grown(512).clipped(plane.box))[..., -1]
+
+
+def _is_picture(last: Array) -> bool:
     opaque = 1 if last.dtype.kind in "fb" else np.iinfo(last.dtype).max
     partly = np.count_nonzero((last != 0) & (last != opaque))
     return bool(partly > np.count_nonzero(last == opaque) and last.min() != last.max())

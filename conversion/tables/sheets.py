@@ -11,6 +11,7 @@ from atlaspress.conversion.settings import parse_color
 from atlaspress.conversion.tables.colors import color_from_bytes
 from atlaspress.conversion.tables.hierarchies import group_structures
 
+_COUNTERS = ("index", "idx", "number", "no", "nr")
 _REQUIRED = {
     "id": (
         *("label id", "structure id", "region id", "label value", "index", "idx", "value"),
@@ -27,6 +28,7 @@ _REQUIRED = {
     ),
 }
 _OPTIONAL = {
+    "label": (),
     "color": ("colour", "color hex triplet", "hex", "hex color", "rgb triplet", "rgb"),
     "red": ("r", "color r"),
     "green": ("g", "color g"),
@@ -45,7 +47,7 @@ def read_columns(path: Path) -> list[Structure]:
     sheet = find_sheet(path, _REQUIRED, _OPTIONAL)
     if sheet is None:
         return []
-    ids = [sheet.integer(row, "id") for row in sheet.rows]
+    ids = _ids(sheet)
     known = {
         sheet.text(row, column).casefold(): id_
         for column in ("acronym", "name")
@@ -67,6 +69,13 @@ def read_columns(path: Path) -> list[Structure]:
         )
         for row, id_, color in zip(sheet.rows, ids, colors, strict=True)
     ]
+
+
+def _ids(sheet: Sheet) -> list[int]:
+    """Under "No., Label, Name" the first column only counts rows, and the second holds the ids."""
+    counts = sheet.header[sheet.columns["id"]].lower().strip(" .#") in _COUNTERS
+    labelled = counts and all(_is_numeric(sheet.text(row, "label")) for row in sheet.rows)
+    return [sheet.integer(row, "label" if labelled else "id") for row in sheet.rows]
 
 
 def _filled(sheet: Sheet, row: Row, column: str) -> str:

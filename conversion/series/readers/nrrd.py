@@ -45,12 +45,12 @@ def read(path: Path, request: Request) -> Stack:
     voxels = _voxels(path, header, start, request)
     spatial = [i for i, axis in enumerate(axes) if axis in "xyz"]
     affine, space = _affine(header, spatial), _SPACES.get(header.get("space", "").lower())
-    units = header.get("space units") or [unit for unit in header.get("units", ()) if unit]
+    affine, unit_nm = _in_one_unit(affine, header, spatial)
     stack = Stack(
         planes=planes_of(voxels, axes[::-1], request),
         affine=orientation_matrix(space) @ affine if space and affine is not None else affine,
         oriented=bool(space) and affine is not None,
-        unit_nm=stated_unit_nm(units[0]) if units else None,
+        unit_nm=unit_nm,
         rgb=any(kind in ("rgb-color", "rgba-color", "3-color") for kind in kinds),
         alpha="rgba-color" in kinds,
         companions=(voxels.file,),
@@ -79,6 +79,18 @@ def _affine(header: dict[str, Any], spatial: list[int]) -> Floats | None:
     if "spacings" in header and np.isfinite(header["spacings"][spatial]).all():
         return grid_affine(np.diag(header["spacings"][spatial]))
     return None
+
+
+def _in_one_unit(
+    affine: Floats | None, header: dict[str, Any], spatial: list[int]
+) -> tuple[Floats | None, float | None]:
+    """Each axis of the world has its own `space units`, and each of the array its own `units`."""
+    of_array = [unit for axis, unit in enumerate(header.get("units", ())) if axis in spatial]
+    units = [stated_unit_nm(unit) for unit in header.get("space units") or of_array][:3]
+    if affine is None or not units or not (first := units[0]):
+        return affine, None
+    scale = grid_affine(np.diag([(unit or first) / first for unit in units]))
+    return (scale @ affine if header.get("space units") else affine @ scale), first
 
 
 def _voxels(path: Path, header: dict[str, Any], start: int, request: Request) -> RawVoxels:

@@ -37,8 +37,9 @@ def read(path: Path, request: Request) -> Stack:
         _check_complaints(path, complaints)
         axes = "".join(_AXES.get(axis, "?") for axis in series.axes)
         planes = planes_of(voxels, axes, request, reduced)
-        alpha = page.extrasamples in ((1,), (2,))
         colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+        untagged = colour and page.samplesperpixel == 4 and not page.extrasamples  # by OpenCV
+        alpha = page.extrasamples in ((1,), (2,)) or untagged
         stack = Stack(
             planes=planes,
             rgb=colour and planes[0].shape[2] == 3 + alpha,

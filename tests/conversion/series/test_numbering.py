@@ -21,6 +21,7 @@ def paths(names):
         ("s1.jp2 s4_v2.jp2 s5.jp2", [1, 4, 5]),
         ("a1_153929.png a2_101500.png a3_120000.png", [1, 2, 3]),
         ("sec1_scan9.png sec2_scan7.png", [1, 2]),
+        ("slide1.9.tif slide1.10.tif slide2.11.tif", [9, 10, 11]),
         ("s4/image.tif s7/image.tif", [4, 7]),
     ],
 )
@@ -34,6 +35,7 @@ def test_the_section_number_is_found_in_a_name(names, numbers):
     [
         ("s1.tif s2.tif s02.png", "s2.tif and s02.png are both section 2"),
         ("s1.tif s2.tif s2(3).tif", r"s2.tif and s2\(3\).tif are both section 2"),
+        ("b_0.50.tif b_0.86.tif b_1.10.tif b_1.34.tif", "named by positions"),
         ("s1.tif s2.tif overview.tif", "overview.tif has no section number"),
     ],
 )

@@ -1,3 +1,4 @@
+import cv2
 import nibabel
 import nrrd
 import numpy as np
@@ -202,3 +203,19 @@ def test_reopening_notices_an_edited_or_added_section(scans, workshop):
     assert source_state(layers, {}) != state
     assert {n: s.shape[0] for n, s in after.sections.items()} == {2: 8, 3: 9, 5: 8, 7: 8}
     assert [after.sections[n].stamp == before.sections[n].stamp for n in (2, 3)] == [True, False]
+
+
+def test_a_fourth_channel_that_is_mostly_blank_is_kept(tmp_path, workshop):
+    stack = noise(8, 20, 30, 4)
+    stack[1:, ..., 3] = 0
+    folder = write(tmp_path / "scans", {f"s{n}.tif": plane for n, plane in enumerate(stack)})
+    assert np.array_equal(voxels(image(workshop, folder)), stack)
+
+
+def test_transparency_that_opencv_leaves_untagged_is_dropped(tmp_path, workshop):
+    rgb = noise(20, 30, 3)
+    folder = write(tmp_path / "scans", {"s1.tif": rgb})
+    cv2.imwrite(str(folder / "s2.tif"), cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA))
+    series = image(workshop, folder)
+    assert series.rgb
+    assert np.array_equal(voxels(series), [rgb, rgb])

@@ -255,3 +255,20 @@ def test_a_colour_czi_is_read_as_rgb(tmp_path, workshop):
     series = image(workshop, tmp_path / "a.czi", sections={})
     np.testing.assert_array_equal(series.first.read(), pixels)
     assert (series.rgb, series.pixel_size_nm) == (True, (200, 300))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"spacings": [2, 3, 0.05], "units": ["um", "um", "mm"]},
+        {
+            "space dimension": 3,
+            "space directions": [[0, 2, 0], [0, 0, 3], [0.05, 0, 0]],
+            "space units": ["mm", "um", "um"],
+        },
+    ],
+)
+def test_each_axis_of_a_nrrd_has_its_own_unit(tmp_path, workshop, header):
+    nrrd.write(str(tmp_path / "a.nrrd"), ZYX.T, header)
+    series = image(workshop, tmp_path / "a.nrrd", {})
+    assert (*series.pixel_size_nm, series.spacing_nm) == pytest.approx((2e3, 3e3, 50e3))

@@ -20,6 +20,7 @@ def read(tmp_path, name, text):
     [
         ("a.csv", "id,name,color\n0,none,\n1,brain,#FF8000\n614454277,left eye,19399\n"),
         ("a.csv", "Organs\n\nLabel;Name;R;G;B\n1;brain;255;128;0\n614454277;left eye;1;147;153\n"),
+        ("a.csv", "No.,Label,Name,Color\n1,1,brain,#ff8000\n2,614454277,left eye,#019399\n"),
         ("a.csv", "index;label;r;g;b\n1;brain;1;0,502;0\n614454277;left eye;0,004;0,576;0,6\n"),
         (
             "a.tsv",
