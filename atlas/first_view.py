@@ -132,9 +132,9 @@ def _shells(boxes: dict[tuple[str, int], Floats]) -> list[tuple[str, int]]:
 def _first_images(manifest: Manifest) -> tuple[str, ...]:
     """What was observed: one opaque image, or the fluorescence channels that blend with it."""
     images = [layer for layer in manifest.layers if layer.kind == "image"]
-    first, *others = [layer for layer in images if not layer.computed] or images[:1] or [None]
-    if first is None:
+    if not images:
         return ()
+    first, *others = [layer for layer in images if not layer.computed] or images[:1]
     shown = [first]
     for layer in others:
         blend = not any(one.rgb or one.brightfield for one in (first, layer))

@@ -87,4 +87,5 @@ def structure_view(layer: str, structure_id: int) -> State:
 
 def _layer_to_world(layer: Layer) -> Floats:
     to_index = np.linalg.inv(index_to_layer(layer.voxel_size_nm))
-    return np.array(layer.voxel_to_world_nm) @ to_index
+    matrix: Floats = np.array(layer.voxel_to_world_nm) @ to_index
+    return matrix

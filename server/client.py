@@ -24,6 +24,8 @@ _NO_TOKEN = r"window\.location\.pathname\.match\(/\^\(\.\*\)\\/v\\/\(\[\^/\]\+\)
 _EXPERT_EDITS = (
     _NO_TOKEN,
     (r"window\.location\.hash&&\(", "("),  # keep the state in the address, never on a back end
+    # On a slow device, this would write the address while layers are half made, and lose them.
+    (r"(?<=setUrlHash\(\),\w),\{maxWait:2\*\w\}", ""),
     (r"new C2\(TB,TK\),", ""),  # the back end's event stream
 )
 _VISITOR_EDITS = (

@@ -33,6 +33,8 @@ export class Density {
   attach(panel) {
     let root = panel;
     while (!Object.hasOwn(root, "setGLClippedViewport")) root = Object.getPrototypeOf(root);
+    this.#display.resizeObserver.observe(panel.element);
+    panel.monitorState.addedToResizeObserver = true;
     const density = this;
     root.ensureBoundsUpdated = function () {
       density.#sizePanel(this);
