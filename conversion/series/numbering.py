@@ -145,7 +145,7 @@ def _likeliest_numbers(paths: Sequence[Path]) -> list[int]:
             len(numbers) > 1,
             max(numbers) - min(numbers) <= _SPARSEST * len(numbers),
             len(numbers) == len(column),
-            len(numbers) == len(column) and all(_SECTION_WORD.search(text) for text, _ in column),
+            all(_SECTION_WORD.search(text) for text, _ in column),
         )
 
     place = max(places, key=lambda place: merit(columns[place]))

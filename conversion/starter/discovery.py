@@ -120,7 +120,7 @@ def _sort_out(root: Path, files: list[Path], found: Survey) -> list[Find]:
     for kind in patterns.grouped(files, is_drawing):
         volumes, pictures = _without_volumes(kind)
         layers += [([volume], None) for volume in volumes]
-        for channel in patterns.grouped(pictures, patterns.channel_of):
+        for channel in patterns.by_channel(pictures):
             layers += _series_among(channel, root, found)
     series = [files for files, _ in layers if len(files) > 1]
     words = iter(patterns.distinguishing_words([_name(each) for each in series]))
@@ -146,6 +146,8 @@ def _sort_out(root: Path, files: list[Path], found: Survey) -> list[Find]:
 
 def _name(files: Sequence[Path]) -> str:
     stem = patterns.skeleton(files[0]).replace("#", " ").removesuffix(files[0].suffix.lower())
+    if len(wavelengths := set(map(patterns.wavelength_of, files))) == 1:
+        stem = f"{stem} {wavelengths.pop()}"
     channel = patterns.channel_of(files[0])
     word = channel.rstrip("0123456789")
     return re.sub(rf"(?<![a-z]){re.escape(word)} ", f"{channel} ", stem, count=1) if word else stem
@@ -169,7 +171,8 @@ def _is_volume(file: Path, alike: int) -> bool:
         return alike == 1
     if alike > 1 and any(is_image(c.path) and c.path != file.absolute() for c in stack.companions):
         return False  # one stack in several files
-    return len(stack.planes) > 1 and (stack.affine is not None or alike < 3)
+    masks = len(stack.planes) > _FEW and LABEL_WORDS.search(stem_of(file)) is not None
+    return len(stack.planes) > 1 and (stack.affine is not None or alike < 3 or masks)
 
 
 def _series_among(
@@ -182,6 +185,9 @@ def _series_among(
     hinted = {bool(LABEL_WORDS.search(stem_of(kind[0]))) for kind in kinds}
     if _numbered(files) and len(hinted) == 1:
         return [(files, None)]
+    lasers = patterns.grouped(files, patterns.wavelength_of)
+    if len(kinds) == 1 < len(lasers) <= 2 * _FEW and all(g[1:] and _numbered(g) for g in lasers):
+        return [(laser, None) for laser in lasers]
     if len(kinds) == len(files) <= _FEW and not any("#" in patterns.skeleton(f) for f in files):
         return [(kind, None) for kind in kinds]
     largest = max(kinds, key=len)

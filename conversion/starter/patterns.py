@@ -10,6 +10,8 @@ from atlaspress.conversion.series.files import list_files, stem_of
 
 CHANNEL = re.compile(r"(?<![a-z])(ch\d(?=\d{4})|(?:ch|chan|channel)[ _-]?\d{1,2}(?!\d))", re.I)
 _SHORT_CHANNEL = re.compile(r"(?<![a-z])([cw]\d{1,2}(?!\d))", re.I)
+_WAVELENGTH = re.compile(r"(?<!\d)(?:3[5-9]|[4-7]\d)\d(?!\d)")  # in nanometres
+_MOST_CHANNELS = 4  # of one section in files of their own; more are sections themselves
 
 
 def grouped(files: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
@@ -32,6 +34,18 @@ def channel_of(path: Path) -> str:
     short = _SHORT_CHANNEL.search(stem) if len(re.findall(r"\d+", stem)) > 1 else None
     match = CHANNEL.search(stem) or short or re.match(r"(C\d)-", stem)
     return match[1].lower() if match else ""
+
+
+def by_channel(files: Sequence[Path]) -> list[list[Path]]:
+    """The files of each channel. In a long run of brain1_c01, brain1_c02, the c is for coronal."""
+    groups = grouped(files, channel_of)
+    counted = len(groups) == len(files) > _MOST_CHANNELS and not CHANNEL.search(stem_of(files[0]))
+    return [list(files)] if counted else groups
+
+
+def wavelength_of(path: Path) -> str:
+    """The last number in a name that could be a wavelength, such as "488"; or else empty."""
+    return "".join(_WAVELENGTH.findall(stem_of(path))[-1:])
 
 
 def source_for(files: Sequence[Path], root: Path, wanted: Callable[[Path], bool]) -> Path | None:

@@ -36,6 +36,7 @@ def test_the_section_number_is_found_in_a_name(names, numbers):
         ("s1.tif s2.tif s02.png", "s2.tif and s02.png are both section 2"),
         ("s1.tif s2.tif s2(3).tif", r"s2.tif and s2\(3\).tif are both section 2"),
         ("b_0.50.tif b_0.86.tif b_1.10.tif b_1.34.tif", "named by positions"),
+        ("s1_405.tif s1_488.tif s2_405.tif s2_488.tif", "both section 1"),
         ("s1.tif s2.tif overview.tif", "overview.tif has no section number"),
     ],
 )

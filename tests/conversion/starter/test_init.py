@@ -39,6 +39,7 @@ def start(tmp_path, workshop):
         (["ch0000{n}.tif", "ch1000{n}.tif"], ["ch0", "ch1"]),
         (["C1-s{n}.tif", "C2-s{n}.tif"], ["c1", "c2"]),
         (["s{n} DAPI.TIF", "s{n} GFP.png"], ["dapi", "gfp"]),
+        (["s{n}_405.tif", "s{n}_488.tif"], ["405", "488"]),
         (["dapi/{n}.png", "gfp/{n}.png"], ["dapi", "gfp"]),
         (["ch0/{n}.png", "ch1/{n}.png"], ["ch0", "ch1"]),
         (["section{n}/dapi.png", "section{n}/gfp.png"], ["dapi", "gfp"]),
@@ -53,6 +54,19 @@ def test_channels_are_found_in_names_and_folders(tmp_path, start, names, layers)
     assert list(recipe["images"]) == layers
     assert [list(each.sections) for each in series.values()] == [[1, 3]] * len(layers)
     assert all(layer["source"].startswith("../Coupes é") for layer in recipe["images"].values())
+
+
+def test_a_c_before_each_section_number_is_no_channel(tmp_path, start):
+    folder = write(tmp_path / "scans", {f"brain1_c{n:02}.png": SCAN for n in range(1, 7)})
+    _, series = start(folder, **SIZES)
+    assert [list(each.sections) for each in series.values()] == [[1, 2, 3, 4, 5, 6]]
+
+
+def test_numbered_stacks_of_masks_are_a_layer_each(tmp_path, start):
+    masks = {f"mask{n}.tif": np.stack([IDS] * 6) for n in (1, 2, 3)}
+    recipe, _ = start(write(tmp_path / "data", {"scan.tif": noise(6, 40, 50), **masks}), **SIZES)
+    assert list(recipe["images"]) == ["scan"]
+    assert list(recipe["labels"]) == ["mask1", "mask2", "mask3"]
 
 
 def test_files_that_a_shell_listed_become_a_pattern(tmp_path, start):
