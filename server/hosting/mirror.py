@@ -6,8 +6,9 @@ is stale. It holds digests of the paths, because a snapshot's address is meant t
 
 import hashlib
 import json
+import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -20,6 +21,10 @@ from atlaspress.atlas.manifest import MANIFEST
 from atlaspress.server.media_types import never_changes
 
 INVENTORY = "atlaspress-files.json"
+_PRINTABLE = {
+    "links": ("s", re.compile(r"s/[^/]+/index\.html")),
+    "tours": ("api/tours", re.compile(r"api/tours/.+/tour\.json")),
+}
 
 Content = Path | bytes | Callable[[], bytes]
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
@@ -82,6 +87,9 @@ def mirror(files: Mapping[str, Content], destination: Destination, progress: Pro
             f"{destination} holds files that Atlaspress did not put there, such as {taken[0]}. "
             "Name a new or empty place."
         )
+    ours = present.keys() - foreign
+    _refuse_other_atlas(files, ours, destination)
+    _refuse_losing_all(files, ours, destination)
     wanted = set(map(_digest, files))
     _write_inventory(destination, earlier | wanted)
 
@@ -99,6 +107,32 @@ def mirror(files: Mapping[str, Content], destination: Destination, progress: Pro
             destination.delete(path)
     _write_inventory(destination, wanted)
     return len(due)
+
+
+def _refuse_other_atlas(
+    files: Mapping[str, Content], ours: Set[str], destination: Destination
+) -> None:
+    for path in (path for path in ours if path.rpartition("/")[2] == MANIFEST):
+        held, new = json.loads(destination.read(path))["id"], files.get(path)
+        if not isinstance(new, Path) or json.loads(new.read_bytes())["id"] != held:
+            raise InputError(
+                f"{destination} holds the atlas '{held}', which this would remove. "
+                "Name a new or empty place."
+            )
+
+
+def _refuse_losing_all(
+    files: Mapping[str, Content], ours: Set[str], destination: Destination
+) -> None:
+    """Codes may be in print. When none would survive, the cause is likely a wrong state folder."""
+    for kind, (folder, pattern) in _PRINTABLE.items():
+        published = set(filter(pattern.fullmatch, ours))
+        if published and published.isdisjoint(files):
+            raise InputError(
+                f"This would remove all the {kind} in {destination}, such as {min(published)}. "
+                "Export with the --state folder of the server that made them. If they are meant "
+                f"to go, first delete the folder '{folder}' there."
+            )
 
 
 def _turn(path: str) -> int:

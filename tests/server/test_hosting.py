@@ -16,7 +16,7 @@ from atlaspress.server.site import export_site
 from tests.hosts import nginx, object_store, python_http_server
 from tests.projects import contents
 from tests.readers import read_with_tensorstore
-from tests.serving import decode_qr, free_port
+from tests.serving import change_manifest, decode_qr, free_port
 
 SITE = "https://lab.example/deep/down"
 
@@ -55,10 +55,21 @@ def test_a_site_carries_the_authors_links_and_nothing_else(client, atlas, state,
         assert not any(text.encode() in file.read_bytes() for text in (client.token, str(tmp_path)))
 
     (site / "CNAME").write_text("lab.example")
-    client.post("/author/links/poster/delete", headers=client.author)
+    client.post("/api/links", json=body | {"name": "draft"}, headers=client.author)
+    export_site(atlas, site, state=state)
+    assert (site / "s/draft").exists()
+    client.post("/author/links/draft/delete", headers=client.author)
     export_site(atlas, site, state=state)
     assert (site / "CNAME").exists()
-    assert not (site / "s").exists()
+    assert not (site / "s/draft").exists()
+
+    before = contents(site)
+    with pytest.raises(InputError, match="all the links"):
+        export_site(atlas, site, state=tmp_path / "forgotten")
+    change_manifest(atlas, id="another")
+    with pytest.raises(InputError, match="holds the atlas 'phantom'"):
+        export_site(atlas, site, state=state)
+    assert contents(site) == before
 
 
 def test_an_export_neither_leaks_nor_overwrites(built, private, state, tmp_path):
@@ -151,6 +162,7 @@ def test_an_upload_has_the_right_headers_and_sends_data_once(www, built, monkeyp
 
         for destination, message in [
             ("s3://lab/papers", "draft.txt"),
+            ("s3://lab/data", "holds the atlas"),
             ("s3://none", "NoSuchBucket"),
         ]:
             with pytest.raises(InputError, match=message):
