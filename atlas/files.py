@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,3 +31,11 @@ def write_bytes(path: Path, data: bytes) -> None:
 def write_json(path: Path, value: object) -> None:
     """Write a whole JSON file, or nothing."""
     write_bytes(path, json.dumps(value, separators=(",", ":"), allow_nan=False).encode())
+
+
+def delete(path: Path) -> None:
+    """Delete a file or a folder. A folder is renamed first, so half of it never passes for it."""
+    if path.is_dir():
+        shutil.rmtree(path.rename(path.with_name(f"{PARTIAL}{secrets.token_hex(4)}")))
+    else:
+        path.unlink()

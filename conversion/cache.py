@@ -1,11 +1,11 @@
 """The build cache: a folder beside the atlas, which one build at a time may use."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from atlaspress.atlas.errors import AtlaspressError, InputError
+from atlaspress.atlas.files import delete
 from atlaspress.conversion.publishing import remove_stale
 from atlaspress.conversion.workshop import Workshop
 
@@ -44,6 +44,5 @@ def prune_cache(workshop: Workshop) -> None:
     """Delete what the build that just ended did not use, so that the cache stays bounded."""
     for stage in list((workshop.cache / "stages").iterdir()):
         if stage not in workshop.used:
-            # Half a stage could pass for a whole one, so it leaves its place before it is deleted.
-            shutil.rmtree(stage.rename(stage.with_name(f"unused-{stage.name[-16:]}")))
+            delete(stage)
     remove_stale(workshop.root, set(workshop.sealed))

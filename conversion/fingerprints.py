@@ -17,7 +17,9 @@ def fingerprint(*inputs: object) -> str:
 def file_stamp(path: Path) -> str:
     """A hash that changes when a file is edited or replaced, without reading it."""
     status = path.stat()
-    return fingerprint(path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    # Channels in separate folders have files of one name, size and, on some disks, time.
+    name = path.absolute().parts[-2:]
+    return fingerprint(name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _plain(value: Any) -> object:

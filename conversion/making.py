@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from atlaspress.atlas.errors import InputError, require_extra, suggestion
-from atlaspress.atlas.names import folder_name
+from atlaspress.atlas.names import distinct_folder_names
 from atlaspress.conversion.placement import on_sections, section_numbers
 from atlaspress.conversion.recipe import ImageSettings, LabelSettings, LayerSettings, Recipe
 from atlaspress.conversion.sections import Series
@@ -101,14 +102,13 @@ def _named(wanted: str, made: Mapping[str, Series]) -> list[Series]:
 
 def _with_folder_names(found: Sequence[Series]) -> dict[str, Series]:
     """Structures are named by models and drawings, and their names become folders."""
-    named: dict[str, Series] = {}
-    for series in found:
-        layer, slash, structure = series.name.partition("/")
-        name = stem = f"{layer}/{folder_name(structure)}" if slash else layer
-        taken = {other.casefold() for other in named}
-        for twin in range(2, len(taken) + 2):
-            name = f"{stem}-{twin}" if name.casefold() in taken else name
-        named[name] = replace(series, name=name)
+    named = {}
+    for layer, group in groupby(found, lambda series: layer_of(series.name)):
+        members = list(group)
+        folders = distinct_folder_names(series.name.partition("/")[2] for series in members)
+        for series, folder in zip(members, folders, strict=True):
+            name = f"{layer}/{folder}" if "/" in series.name else layer
+            named[name] = replace(series, name=name)
     return named
 
 

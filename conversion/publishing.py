@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.files import PARTIAL, write_bytes
+from atlaspress.atlas.files import PARTIAL, delete, write_bytes
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.manifest import CHECKSUMS, FORMAT_VERSION, MANIFEST
 from atlaspress.conversion.parts import Part
@@ -27,17 +27,21 @@ _SIGNATURE = re.compile(rb'"format":\s*"atlaspress",\s*"format_version":\s*(\d+)
 
 def check_destination(atlas: Path) -> None:
     """Refuse anything but a new folder, an empty one, or an atlas that this release can write."""
+    for outer in (folder for folder in atlas.parents if _format_version(folder)):
+        raise InputError(
+            f"{atlas} lies within the atlas {outer}, and would be served with it. "
+            "Give -o a folder elsewhere."
+        )
     if not atlas.exists() or (atlas / _UNDER_WAY).exists():
         return
     if atlas.is_dir() and all(entry.name.lower() in _LITTER for entry in atlas.iterdir()):
         return
-    manifest = atlas / MANIFEST
-    found = _SIGNATURE.search(manifest.read_bytes()) if manifest.is_file() else None
-    if not found:
+    version = _format_version(atlas)
+    if not version:
         raise InputError(
             f"{atlas} exists and is not an atlas, so it is left alone. Give -o a new folder."
         )
-    if int(found[1]) > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise InputError(
             f"{atlas} was built by a newer Atlaspress. Update, or give -o a new folder."
         )
@@ -70,7 +74,7 @@ def remove_stale(root: Path, wanted: set[str]) -> None:
             if entry.is_symlink() or (twin and entry.samefile(root / twin)):
                 continue
             if entry.name.startswith(PARTIAL) or (entry / CHECKSUMS).exists():
-                _delete(entry)
+                delete(entry)
             elif entry.is_dir():
                 sweep(entry)
             elif entry.name == "info" and address.startswith("layers/"):
@@ -82,7 +86,14 @@ def remove_stale(root: Path, wanted: set[str]) -> None:
         if (root / name).is_dir():
             sweep(root / name)
     for leftover in root.glob(f"{PARTIAL}*"):
-        _delete(leftover)
+        delete(leftover)
+
+
+def _format_version(folder: Path) -> int | None:
+    """That of the atlas in a folder, if it is one. The rest of its manifest may be damaged."""
+    manifest = folder / MANIFEST
+    found = _SIGNATURE.search(manifest.read_bytes()) if manifest.is_file() else None
+    return int(found[1]) if found else None
 
 
 def _link(source: Path, target: Path, atlas: Path) -> None:
@@ -99,11 +110,3 @@ def _link(source: Path, target: Path, atlas: Path) -> None:
 def _update(path: Path, content: bytes) -> None:
     if not path.is_file() or path.read_bytes() != content:
         write_bytes(path, content)
-
-
-def _delete(path: Path) -> None:
-    """A folder is renamed first, so that a killed deletion is recognised and finished later."""
-    if path.is_dir():
-        shutil.rmtree(path.rename(path.with_name(f"{PARTIAL}{secrets.token_hex(4)}")))
-    else:
-        path.unlink()

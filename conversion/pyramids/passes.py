@@ -4,7 +4,6 @@ A block can finish only those levels whose chunks it covers whole. It leaves the
 a small fraction of the data, in a scratch file, and a later pass takes up the rest from there.
 """
 
-import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from atlaspress.atlas.files import replacing, write_json
+from atlaspress.atlas.files import delete, replacing, write_json
 from atlaspress.atlas.geometry import Array, IntXYZ
 from atlaspress.atlas.precomputed import Level, Volume, paste
 from atlaspress.conversion.fingerprints import fingerprint
@@ -165,9 +164,9 @@ def write_pyramids(
 def _scratch_for_budget(scratch: Path, workshop: Workshop) -> Path:
     """Blocks depend on the budget, so a build resumed with another one starts them afresh."""
     own = scratch / fingerprint(workshop.task_memory, workshop.workers)
-    for other in scratch.iterdir():
+    for other in list(scratch.iterdir()):
         if other != own:
-            shutil.rmtree(other)
+            delete(other)
     return own
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.manifest import Structure
-from atlaspress.atlas.names import folder_name
+from atlaspress.atlas.names import distinct_folder_names
 from atlaspress.conversion.tables.hierarchies import read_hierarchy
 from atlaspress.conversion.tables.lists import read_list
 from atlaspress.conversion.tables.sheets import read_columns
@@ -44,15 +44,7 @@ def read_structures(path: Path) -> tuple[Structure, ...]:
 
 def distinct_names(structures: Sequence[Structure]) -> list[str]:
     """A name for each structure that can be a folder's, and that no other has in any case."""
-    names: dict[str, str] = {}
-    for structure in structures:
-        name = stem = folder_name(structure.name)
-        twin = 1
-        while name.casefold() in names:
-            twin += 1
-            name = f"{stem[:58]}-{twin}"
-        names[name.casefold()] = name
-    return list(names.values())
+    return distinct_folder_names(structure.name for structure in structures)
 
 
 def _check_hierarchy(path: Path, structures: dict[int, Structure]) -> None:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atlaspress import InputError
-from atlaspress.atlas.names import atlas_id, folder_name
+from atlaspress.atlas.names import atlas_id, distinct_folder_names, folder_name
 from atlaspress.atlas.units import format_length, parse_bytes, parse_length
 
 
@@ -33,4 +33,6 @@ def test_names_become_legal_folders_and_ids():
     names = ["eye white", "CA1/CA2: tip?", "..", "NUL", "info", "Glomérule."]
     folders = ["eye white", "CA1_CA2_ tip_", "_", "_NUL", "_info", "Glomérule"]
     assert [folder_name(name) for name in names] == folders
-    assert [atlas_id(name) for name in ("Mäuse Hirn (2)", "脳")] == ["Mause-Hirn-2", "atlas"]
+    assert distinct_folder_names(["a/b", "A:b", "a_b"]) == ["a_b", "A_b-2", "a_b-3"]
+    assert atlas_id("Mäuse Hirn (2)") == "Mause-Hirn-2"
+    assert atlas_id("脳") != atlas_id("鼻")

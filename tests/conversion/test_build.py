@@ -109,6 +109,12 @@ def test_a_folder_that_is_not_an_atlas_is_never_overwritten(tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_an_atlas_is_not_built_within_another(built):
+    outer = built[0].path
+    with pytest.raises(InputError, match="would be served with it"):
+        atlaspress.build(outer.parent, outer / "private")
+
+
 def truncate(folder):
     path = folder / "scans" / "s7.tif"
     path.write_bytes(path.read_bytes()[:5000])
