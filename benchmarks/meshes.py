@@ -96,7 +96,7 @@ def judge(layer: Path, surfaces: Mapping[int, Array], centres: Mapping[int, Arra
         found = source.get(label)
         mesh = found[label] if isinstance(found, dict) else found
         meshes[label] = trimesh.Trimesh(mesh.vertices, mesh.faces)
-    offset = np.median([mesh.center_mass - centres[i] for i, mesh in meshes.items()], axis=0)
+    offset = np.nanmedian([mesh.center_mass - centres[i] for i, mesh in meshes.items()], axis=0)
     errors = np.concatenate([_distances(meshes[i], surfaces[i] + offset) for i in meshes]) / 1000
     return [
         f"{sum(mesh.is_volume for mesh in meshes.values())} of {len(meshes)}",

@@ -53,7 +53,8 @@ class Enlarged(Section):
             for side, step in zip(box.slices, self.steps, strict=True)
         )
         needed = Box(int(rows[0]), int(columns[0]), int(rows[-1]) + 1, int(columns[-1]) + 1)
-        return self.source.read(needed)[rows - needed.top][:, columns - needed.left]
+        enlarged: Array = self.source.read(needed)[rows - needed.top][:, columns - needed.left]
+        return enlarged
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ authors advise calling kimimaro from other programs. The blocks overlap and merg
 """
 
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -78,6 +79,10 @@ def _trace(volume: Volume, level: int, start: Array, stop: Array) -> dict[int, S
     if not labels.any():
         return {}
     import kimimaro
+    from tqdm import tqdm
+
+    # Its hidden progress bars would otherwise take a semaphore, which outlives the worker.
+    tqdm.set_lock(threading.RLock())
 
     voxel_nm = np.array(volume.levels[level].voxel_size_nm)
     steps = voxel_nm / voxel_nm.min()
