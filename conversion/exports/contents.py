@@ -1,6 +1,6 @@
 """What an export holds: volumes at one level, and surfaces, each with a file name of its own."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from atlaspress.atlas.geometry import Floats
 from atlaspress.atlas.hierarchy import find_structure
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.meshes import Mesh, Meshes
-from atlaspress.atlas.names import folder_name
+from atlaspress.atlas.names import distinct_folder_names
 from atlaspress.atlas.spreadsheets import write_csv
 from atlaspress.atlas.voxels import NM_TO_MM, Grid, layer_to_world
 
@@ -59,7 +59,7 @@ def choose_voxels(atlas: AtlasFolder, layers: Sequence[Layer], level: int) -> li
     pyramids = [Grid.of(atlas, layer).levels() for layer in layers]
     if level >= (most := max(map(len, pyramids))):
         raise InputError(f"{atlas.path} has no level {level}. Choose from 0 to {most - 1}.")
-    stems = _distinct(layer.name.replace("/", "-") for layer in layers)
+    stems = distinct_folder_names(layer.name.replace("/", "-") for layer in layers)
     return [
         Voxels(stem, layer, grids[: level + 1][-1])
         for stem, layer, grids in zip(stems, layers, pyramids, strict=True)
@@ -77,7 +77,7 @@ def choose_surfaces(
         (name, s, s.id) for name, structures in known.items() for s in structures if s.voxels
     ]
     meshes = {name: Meshes.open(atlas.path / str(layer.meshes)) for name, layer in by_name.items()}
-    stems = _distinct(structure.name for _, structure, _ in found)
+    stems = distinct_folder_names(structure.name for _, structure, _ in found)
     return [
         Surface(stem, by_name[name], structure, meshes[name], mesh_id, level)
         for stem, (name, structure, mesh_id) in zip(stems, found, strict=True)
@@ -90,15 +90,3 @@ def write_structures(path: Path, entries: Iterable[tuple[str, Layer, Structure]]
     rows = ((f, la.name, s.id, s.name, s.acronym, s.color, s.parent) for f, la, s in entries)
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         write_csv(file, header, rows)
-
-
-def _distinct(names: Iterable[str]) -> Iterator[str]:
-    """Legal file names that differ by more than letter case."""
-    taken: set[str] = set()
-    for stem in map(folder_name, names):
-        name, twin = stem, 1
-        while name.casefold() in taken:
-            twin += 1
-            name = f"{stem}-{twin}"
-        taken.add(name.casefold())
-        yield name
