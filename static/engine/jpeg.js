@@ -32,21 +32,45 @@ async function decodeJpeg(jpeg, area, channels) {
   return { width, height, numComponents: channels, uint8Array };
 }
 
-/** Atlases hold nothing else that those workers would be asked to decode. */
+const RealWorker = self.Worker;
+
+/** Any other task, such as packing 32-bit labels, goes to a real worker, started when first needed. */
 class JpegWorker {
   /** @type {(message: {data: unknown}) => void} */
   onmessage = () => {};
+  #address;
+  /** @type {Promise<Worker> | undefined} */
+  #real;
 
-  constructor() {
+  /** @param {URL} address */
+  constructor(address) {
+    this.#address = address;
     queueMicrotask(() => this.onmessage({ data: null }));
   }
 
-  /** @param {{id: number, args: any[]}} task */
-  postMessage({ id, args: [jpeg, , , area, channels] }) {
-    decodeJpeg(jpeg, area, channels).then(
+  /**
+   * @param {{t: string, id: number, args: any[]}} task
+   * @param {Transferable[]} transfer
+   */
+  async postMessage(task, transfer) {
+    if (task.t !== "decodeJpeg") {
+      this.#real ??= this.#start();
+      return (await this.#real).postMessage(task, transfer);
+    }
+    const { id, args } = task;
+    const [jpeg, , , area, channels] = args;
+    await decodeJpeg(jpeg, area, channels).then(
       (value) => this.onmessage({ data: { id, value } }),
       (error) => this.onmessage({ data: { id, error } }),
     );
+  }
+
+  /** @returns {Promise<Worker>} once it has said that it is ready, with an empty message */
+  #start() {
+    const worker = new RealWorker(this.#address);
+    return new Promise((ready) => {
+      worker.onmessage = (message) => (message.data ? this.onmessage(message) : ready(worker));
+    });
   }
 }
 

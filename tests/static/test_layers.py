@@ -76,9 +76,10 @@ def test_centre_lines_run_within_their_faded_structures(visitor, tmp_path):
 
 def test_a_large_hierarchy_opens_merged_and_can_be_searched_and_taken_apart(visitor, tmp_path):
     """256 cubes, in 16 rows, in 4 blocks: cubes are green, and whatever merges them is red."""
-    cubes = np.arange(1, 257, dtype=np.uint16).reshape(1, 16, 16).repeat(3, 0).repeat(6, 1)
+    ids = 614_454_000 + np.arange(256, dtype=np.uint32)  # as large as the Allen atlas's
+    cubes = ids.reshape(1, 16, 16).repeat(3, 0).repeat(6, 1)
     tifffile.imwrite(tmp_path / "cubes.tif", cubes.repeat(6, 2), photometric="minisblack")
-    rows = [f"{i + 1},Cube {i + 1},#00ff00,{1000 + i // 16}" for i in range(256)]
+    rows = [f"{ids[i]},Cube {i + 1},#00ff00,{1000 + i // 16}" for i in range(256)]
     rows += [f"{1000 + i},Row {i},#ff0000,{2000 + i // 4}" for i in range(16)]
     rows += [f"{2000 + i},Block {i},#ff0000," for i in range(4)]
     (tmp_path / "cubes.csv").write_text("\n".join(["id,name,color,parent", *rows]))
@@ -87,6 +88,7 @@ def test_a_large_hierarchy_opens_merged_and_can_be_searched_and_taken_apart(visi
     atlas = atlaspress.build(tmp_path, tmp_path / "atlas", workers=1, quiet=True).path
     with serving(atlas, state=tmp_path / "state") as server:
         visit = visitor().open(f"{server.url}/v/atlas/")
+        assert hued(visit.pixels("xy"), "green").mean() > 0.3
         assert 4 <= len({url for url in visit.requests if ".index" in url}) <= 50
         assert hued(visit.pixels("3d"), "red").sum() > 2 * hued(visit.pixels("3d"), "green").sum()
 
