@@ -15,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from atlaspress.atlas.geometry import Floats, apply_affine, index_to_layer
+from atlaspress.atlas.geometry import Floats, apply_affine
 from atlaspress.atlas.manifest import Layer, Manifest, PointNm
+from atlaspress.atlas.voxels import layer_to_world
 
 EXTRAS = "atlaspress"
 EXTRAS_VERSION = 1
@@ -43,7 +44,7 @@ def view_to_world_nm(manifest: Manifest) -> Floats:
 def frame_to_world(manifest: Manifest) -> Floats:
     """The rigid 4×4 matrix from the view frame, in nanometres, to world space."""
     layer = reference_layer(manifest)
-    matrix = _layer_to_world(layer)
+    matrix = layer_to_world(layer)
     axes, triangle = np.linalg.qr(matrix[:3, :3])
     axes *= np.sign(np.diag(triangle))
     if np.linalg.det(axes) < 0:
@@ -55,7 +56,7 @@ def frame_to_world(manifest: Manifest) -> Floats:
 
 def layer_to_frame(manifest: Manifest, layer: Layer) -> Floats:
     """The 4×4 matrix from a layer's space to the view frame, both in nanometres."""
-    matrix = np.linalg.inv(frame_to_world(manifest)) @ _layer_to_world(layer)
+    matrix = np.linalg.inv(frame_to_world(manifest)) @ layer_to_world(layer)
     # Neuroglancer tells exact zeros from rounding errors when it pairs up axes.
     matrix[:, :3] = matrix[:, :3].round(9)
     matrix[:, 3] = matrix[:, 3].round(3)
@@ -83,9 +84,3 @@ def extra_points(state: State) -> Iterator[tuple[State, str]]:
 def structure_view(layer: str, structure_id: int) -> State:
     """A view that flies to one structure, names it and fades the others."""
     return {EXTRAS: {"version": EXTRAS_VERSION, "feature": {"layer": layer, "id": structure_id}}}
-
-
-def _layer_to_world(layer: Layer) -> Floats:
-    to_index = np.linalg.inv(index_to_layer(layer.voxel_size_nm))
-    matrix: Floats = np.array(layer.voxel_to_world_nm) @ to_index
-    return matrix

@@ -8,13 +8,16 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.manifest import MANIFEST, Layer, Manifest
 from atlaspress.atlas.spreadsheets import write_csv
+from atlaspress.atlas.units import format_length
 from atlaspress.atlas.views import reference_layer
+from atlaspress.server.hosting.contents import stored_files
 from atlaspress.server.page_data import Hosting, data_folder, volume_folder
 
 _MOST_ROWS = 200
@@ -38,8 +41,7 @@ class Table:
 
 
 def length_text(nm: float) -> str:
-    unit, size = ("mm", 1e6) if nm >= 1e6 else ("µm", 1e3) if nm >= 1e3 else ("nm", 1)
-    return f"{nm / size:.4g} {unit}"
+    return format_length(float(f"{nm:.4g}")).replace("um", "µm")
 
 
 def voxel_text(layer: Layer) -> str:
@@ -189,16 +191,18 @@ class _Outbox(io.RawIOBase):
 
 
 def zipped(atlas: AtlasFolder) -> Iterator[bytes]:
-    """The atlas as a zip file, made while it is sent. Nothing else in its folder is included."""
-    root, manifest = atlas.path, atlas.manifest
-    files = [root / "layers" / layer.name / "info" for layer in manifest.layers]
-    files += [file for part in manifest.parts for file in sorted((root / part).rglob("*"))]
+    """The atlas as a zip file, made while it is sent. It breaks off if a rebuild takes a file."""
+    files = {name: atlas.path / name for name in stored_files(atlas) if name != MANIFEST}
+    return _zip(atlas.manifest, files)
+
+
+def _zip(manifest: Manifest, files: dict[str, Path]) -> Iterator[bytes]:
     outbox = _Outbox()
     with zipfile.ZipFile(outbox, "w") as archive:
         archive.writestr(f"{manifest.id}/{MANIFEST}", manifest.model_dump_json())
-        for file in (file for file in files if file.is_file() and not file.is_symlink()):
-            name = f"{manifest.id}/{file.relative_to(root).as_posix()}"
-            with file.open("rb") as source, archive.open(name, "w", force_zip64=True) as entry:
+        for name, file in files.items():
+            entry = archive.open(f"{manifest.id}/{name}", "w", force_zip64=True)
+            with entry, file.open("rb") as source:
                 while block := source.read(_ZIP_BLOCK_BYTES):
                     entry.write(block)
                     yield outbox.take()

@@ -2,6 +2,7 @@
 
 from flask import Blueprint, Response, abort, request
 
+from atlaspress.atlas.errors import InputError
 from atlaspress.server import about, rendering
 from atlaspress.server.client import asset_folder, assets, compress, compressed_asset
 from atlaspress.server.context import NOT_HERE, current, is_author, open_atlas, visible_atlases
@@ -48,7 +49,10 @@ def structures(atlas_id: str) -> Response:
 
 @blueprint.get("/a/<atlas_id>/atlas.zip")
 def download(atlas_id: str) -> Response:
-    response = Response(about.zipped(open_atlas(atlas_id)), mimetype="application/zip")
+    try:
+        response = Response(about.zipped(open_atlas(atlas_id)), mimetype="application/zip")
+    except InputError:  # its message names paths on the server
+        abort(503, "This atlas is being rebuilt, or is damaged. Try again later.")
     response.headers.set("Content-Disposition", "attachment", filename=f"{atlas_id}.zip")
     return response
 

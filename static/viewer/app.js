@@ -19,6 +19,7 @@ import { EXTRAS, readScene, readView, writeCamera, writeScene } from "./view.js"
  */
 
 const FLIGHT_MS = 700;
+const OVERVIEW_LABEL_PIXELS = 1.6; // three planes of labels at full detail take hundreds of requests
 const FINEST_PIXEL = 0.55; // finer levels cost four times the bytes for little that an eye can see
 
 export class App {
@@ -243,8 +244,10 @@ export class App {
 
   get #drawing() {
     const { factor } = this.engine.density;
+    const pixelSize = Math.max(FINEST_PIXEL, 1 / factor);
     return {
-      pixelSize: Math.max(FINEST_PIXEL, 1 / factor),
+      pixelSize,
+      labelSize: this.panels.length > 2 && !this.scene.exact ? OVERVIEW_LABEL_PIXELS : pixelSize,
       panelPixels: panelSize(this.layout, this.size).width * factor,
       imagesOnly: !this.arrived && shownImages(this.atlas, this.scene).length > 0,
     };

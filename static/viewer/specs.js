@@ -9,6 +9,7 @@ import { resolve, shownImages } from "./scene.js";
 /**
  * @typedef {object} Drawing
  * @property {number} pixelSize the CSS pixels that a voxel should span
+ * @property {number} labelSize the same for a voxel of labels
  * @property {number} panelPixels the canvas pixels across a panel
  * @property {boolean} imagesOnly whether labels wait, to leave the bandwidth to the first picture
  */
@@ -187,7 +188,7 @@ export function usesCoverage({ exact }, { layer, mask }) {
  * @param {Drawing} drawing
  * @returns {LayerSpec[]}
  */
-function sectionSpecs(atlas, scene, hierarchy, { pixelSize, imagesOnly }) {
+function sectionSpecs(atlas, scene, hierarchy, { pixelSize, labelSize, imagesOnly }) {
   const { layer, mask } = hierarchy;
   const visible = hierarchy.shown(scene.labels[layer.name]).length > 0;
   const segments = coloured(atlas, scene, hierarchy).map(({ id }) => String(id));
@@ -201,7 +202,7 @@ function sectionSpecs(atlas, scene, hierarchy, { pixelSize, imagesOnly }) {
     segmentColors: colorsOf(hierarchy.byId),
     ignoreNullVisibleSet: false,
     selectedAlpha: covered || imagesOnly ? 0 : scene.tint,
-    crossSectionRenderScale: covered || imagesOnly ? COARSEST : pixelSize,
+    crossSectionRenderScale: covered || imagesOnly ? COARSEST : labelSize,
   };
   if (!covered || !layer.coverage) return [ids];
   const coverage = {

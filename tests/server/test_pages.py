@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import re
+import shutil
 import zipfile
 from html.parser import HTMLParser
 from urllib.parse import urljoin
@@ -100,6 +101,15 @@ def test_the_downloads_hold_the_atlas_and_its_structures(client, tmp_path):
     assert set(copy.volume(copy.layer("organs").data).read().flat) == {0, 1, 2}
     text = client.get("/a/phantom/structures.csv").data.decode("utf-8-sig")
     assert {row["name"]: row["parent"] for row in csv.DictReader(text.splitlines())}["Rod"] == "3"
+
+
+def test_a_download_breaks_off_rather_than_lack_a_file(phantom, tmp_path):
+    atlas = AtlasFolder.open(shutil.copytree(phantom, tmp_path / "atlas"))
+    pieces = about.zipped(atlas)
+    next(pieces)
+    shutil.rmtree(atlas.path / atlas.manifest.pictures)
+    with pytest.raises(FileNotFoundError):
+        list(pieces)
 
 
 def test_assets_are_compressed_and_kept_for_ever_while_pages_are_checked(client):
