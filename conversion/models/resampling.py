@@ -1,7 +1,9 @@
 """Sections on another grid of pixels. Any box equals that part of the resampled whole."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,23 +34,44 @@ def scaled_shape(section: Section, shrink_xy: tuple[float, float]) -> tuple[int,
     return max(1, round(rows / shrink_xy[1])), max(1, round(columns / shrink_xy[0]))
 
 
+def exceeds(section: Section, box: Box, thresholds: Array) -> Array:
+    """`section.read(box) > thresholds`, without resampling a plane that lies all on one side."""
+    if not isinstance(section, _Resampled):
+        return np.asarray(section.read(box) > thresholds)
+    masks = np.zeros((len(thresholds), *box.shape), bool)
+    for band, source, blend in section.bands(box):
+        for mask, plane, threshold in zip(masks, source, thresholds, strict=True):
+            if plane.max() > threshold:
+                mask[band.slices] = plane.min() > threshold or blend(plane) > threshold
+    return masks.transpose(1, 2, 0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Resampled(Section):
     source: Section
 
     def read_inside(self, box: Box) -> Array:
         planes = np.empty((self.shape[2], *box.shape), self.dtype)
+        for band, source, blend in self.bands(box):
+            for plane, pixels in zip(planes, source, strict=True):
+                plane[band.slices] = (
+                    blend(pixels) if self.dtype.kind == "f" else np.rint(blend(pixels))
+                )
+        return planes.transpose(1, 2, 0)
+
+    def bands(self, box: Box) -> Iterator[tuple[Box, Array, Callable[[Array], Array]]]:
+        """Parts of a box, each with the source's planes there and what resamples one of them."""
         reducing = self.shape[0] < self.source.shape[0]
         columns, across = _weights(box.left, box.right, self.shape[1], self.source.shape[1])
         values = math.prod(self.source.shape) / math.prod(self.shape[:2]) * box.shape[1]
         for band in box.tiles(max(1, int(_SOURCE_VALUES / values)), box.shape[1]):
             rows, down = _weights(band.top, band.bottom, self.shape[0], self.source.shape[0])
             source = self.source.read(Box(rows.start, columns.start, rows.stop, columns.stop))
-            for plane, pixels in zip(planes, source.transpose(2, 0, 1), strict=True):
-                blended = _blend(pixels.astype(np.float32), down, across, reducing)
-                rounded = blended if self.dtype.kind == "f" else np.rint(blended)
-                plane[band.within(box).slices] = rounded
-        return planes.transpose(1, 2, 0)
+            yield (
+                band.within(box),
+                source.transpose(2, 0, 1),
+                partial(_blend, down, across, reducing),
+            )
 
 
 def _weights(start: int, stop: int, size: int, source_size: int) -> tuple[range, Any]:
@@ -66,8 +89,9 @@ def _weights(start: int, stop: int, size: int, source_size: int) -> tuple[range,
     return needed, csr_array(entries, shape=(stop - start, len(needed)), dtype=np.float32)
 
 
-def _blend(plane: Array, down: Any, across: Any, reducing: bool) -> Array:
+def _blend(down: Any, across: Any, reducing: bool, plane: Array) -> Array:
     """Mixing columns needs a transposed copy, so it is done where there are fewer rows."""
+    plane = plane.astype(np.float32, copy=False)
     if reducing:
         return np.asarray((across @ (down @ plane).T).T)
     return np.asarray(down @ (across @ plane.T).T)

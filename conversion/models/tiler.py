@@ -16,7 +16,7 @@ from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.models.card import Card, Scaling, read_card
 from atlaspress.conversion.models.inputs import buffered, scaled
 from atlaspress.conversion.models.outline import tiles_outside_tissue
-from atlaspress.conversion.models.resampling import resampled, scaled_shape
+from atlaspress.conversion.models.resampling import exceeds, resampled, scaled_shape
 from atlaspress.conversion.models.runtime import Network
 from atlaspress.conversion.models.seams import check_seamless, round_up
 from atlaspress.conversion.models.suitability import PixelSize, shrink_for
@@ -108,8 +108,7 @@ class Prediction(Section):
         if self.card.kind == "stain":
             return self._colors(box)
         thresholds = np.array([head.threshold for head in self.card.structures], np.float32)
-        masks: Array = self.scores.read(box) > thresholds
-        return masks.view(np.uint8)
+        return exceeds(self.scores, box, thresholds).view(np.uint8)
 
     def needed_tiles(self) -> list[Box]:
         """The tiles that may hold a structure; for a stain, all."""
