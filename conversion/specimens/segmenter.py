@@ -15,7 +15,7 @@ from atlaspress.conversion.specimens.olfactory_recipe import CHANNELS, STRUCTURE
 
 TRAINING_SEEDS = range(1001, 1009)
 VALIDATION_SEED = 1009
-STEPS = 3000
+STEPS = 2000
 
 
 def remake_segmenter(out: Path) -> None:
