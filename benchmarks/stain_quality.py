@@ -2,8 +2,7 @@
 
 The default is a short trial. The tables in docs/staining.md come from
 
-    python -m benchmarks.stain_quality --data DATA --steps 1200 --ablate cortex nissl
-    python -m benchmarks.stain_quality --data DATA --steps 1200 shg-he
+    python -m benchmarks.stain_quality --data DATA --steps 1200 --ablate cortex nissl shg-he
 """
 
 import argparse

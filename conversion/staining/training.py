@@ -85,7 +85,7 @@ def train_stain(
     }
     white = tuple(round(value) for value in data.white)
     write_model(path, trainer.finished(), data.preparation, size, white, record)
-    report = path.with_suffix(".html")
+    report = path.with_suffix(".report.html")
     write_training_report(report, path.name, trainer)
     checkpoint.unlink(missing_ok=True)
     return report

@@ -77,7 +77,7 @@ def test_the_command_learns_a_stain_that_runs_without_torch(folder, tmp_path):
         errors.append(evaluate_stain(out, folder / "truth", aligned=True).mean.colour_difference)
     assert errors[1] < 0.6 * errors[0]
     assert read_card(model).pixel_size_nm == pytest.approx(SIZE)
-    assert "Slide, prepared and registered" in model.with_suffix(".html").read_text()
+    assert "Slide, prepared and registered" in model.with_suffix(".report.html").read_text()
     script = (
         "import sys; sys.modules['torch'] = sys.modules['onnx'] = None\n"
         "from atlaspress.conversion.models.prediction import predict; predict(*sys.argv[1:])"
