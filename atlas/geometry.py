@@ -9,6 +9,7 @@
 """
 
 import re
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -75,3 +76,13 @@ def orientation_matrix(code: str) -> Floats:
         axis, backwards = divmod("RLAPSI".index(letter), 2)
         matrix[axis, column] = -1.0 if backwards else 1.0
     return matrix
+
+
+def nearest_axes(affine: Floats) -> Floats:
+    """The 4×4 signed permutation that is closest to the directions of a 3×3 or 4×4 matrix."""
+    directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    columns = [0, 1, 2]
+    rows = list(max(permutations(columns), key=lambda r: abs(directions[r, columns]).sum()))
+    nearest = np.diag([0.0, 0.0, 0.0, 1.0])
+    nearest[rows, columns] = np.sign(directions[rows, columns])
+    return nearest

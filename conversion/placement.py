@@ -1,12 +1,10 @@
 """Where sections lie along z, and where layers lie in the world."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise, permutations
-
-import numpy as np
+from itertools import pairwise
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.geometry import Floats, index_to_layer, orientation_matrix
+from atlaspress.atlas.geometry import Floats, index_to_layer, nearest_axes, orientation_matrix
 from atlaspress.conversion.sections import Series
 
 LONGEST_GAP = 1000  # planes
@@ -48,13 +46,3 @@ def _own_affine(series: Series) -> Floats:
     if series.voxel_to_world_nm is not None:
         return series.voxel_to_world_nm
     return index_to_layer((*series.pixel_size_nm, series.spacing_nm))
-
-
-def nearest_axes(affine: Floats) -> Floats:
-    """The signed permutation that is closest to an affine's directions."""
-    directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
-    columns = [0, 1, 2]
-    rows = list(max(permutations(columns), key=lambda r: abs(directions[r, columns]).sum()))
-    nearest = np.diag([0.0, 0.0, 0.0, 1.0])
-    nearest[rows, columns] = np.sign(directions[rows, columns])
-    return nearest

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from atlaspress.atlas.files import write_json
-from atlaspress.atlas.geometry import Floats
+from atlaspress.atlas.geometry import Floats, nearest_axes
 from atlaspress.atlas.voxels import NM_TO_MM, Grid
 from atlaspress.conversion.blocks import cut_blocks
 from atlaspress.conversion.exports.contents import Voxels, rgb_of
-from atlaspress.conversion.placement import nearest_axes
 
 _CHUNKS_PER_WRITE = (4, 4, 2)
 _RGB_COLORS = ("#ff0000", "#00ff00", "#0000ff")

@@ -3,6 +3,7 @@ from .atlas.errors import InputError as InputError
 from .atlas.reader import Atlas as Atlas
 from .atlas.reader import measure as measure
 from .atlas.reader import open_atlas as open_atlas
+from .atlas.remote import open_cloud_volume as open_cloud_volume
 from .checking import check as check
 from .conversion.build import build as build
 from .conversion.exports.stage import export as export

@@ -10,6 +10,7 @@ import atlaspress
 from atlaspress import InputError
 from tests.projects import contents, edit, run, write_project, write_sections
 from tests.readers import read_with_cloud_volume, read_with_tensorstore
+from tests.serving import serving
 
 
 def build(folder, **options):
@@ -33,6 +34,19 @@ def test_stock_readers_find_the_source_with_gaps_empty_in_images_and_bridged_in_
     assert np.array_equal(read(atlas.path / "layers/scan")[..., 0], scans)
     assert np.array_equal(read(atlas.path / "layers/organs")[:6, ..., 0] == 1, labels[:6] == 1)
     assert read(atlas.path / "layers/scan", 1).shape == (20, 45, 60, 1)
+
+
+def test_cloud_volume_reads_voxels_and_meshes_from_a_server(built, tmp_path):
+    atlas, _, labels = built
+    with serving(atlas.path, state=tmp_path) as server:
+        address = f"{server.url.rstrip('/')}/data/phantom"
+        organs = atlaspress.open_cloud_volume(address, "organs")
+        assert np.array_equal(organs[:, :, 8][..., 0, 0].T, labels[8])
+        corners = organs.mesh.get(1)[1].vertices
+        assert corners.min(axis=0) == pytest.approx((20_000, 20_000, 20_000), abs=5000)
+        assert corners.max(axis=0) == pytest.approx((120_000, 90_000, 100_000), abs=5000)
+        with pytest.raises(InputError, match="no layer 'organ'"):
+            atlaspress.open_cloud_volume(address, "organ")
 
 
 def test_the_manifest_lists_gaps_names_and_colours(built):
