@@ -35,7 +35,7 @@ Pair = tuple[int, int]  # the numbers of the fixed and of the moving section
 K = TypeVar("K")
 T = TypeVar("T")
 
-_FEW = 45
+_FEW = 8
 _STAIN_STEPS = 16_000  # stain is kept on disk as int16
 
 
@@ -122,14 +122,18 @@ class Matcher:
         }
         return self.run("Fitting damaged sections" if torn else "Matching in detail", jobs)
 
-    def run(self, title: str, jobs: Mapping[K, Callable[[], T]]) -> dict[K, T]:
+    def run(
+        self, title: str, jobs: Mapping[K, Callable[[], T]], *, quiet: bool = False
+    ) -> dict[K, T]:
         """Run partials of module-level functions, each cached by its function and arguments."""
         tasks = []
         for job in jobs.values():
             assert isinstance(job, partial)
             tasks.append(Task(job, self.record(job.func.__name__, job.args)))
         # A handful of tasks is over before its progress could be read.
-        workshop = self.workshop if len(tasks) > _FEW else replace(self.workshop, quiet=True)
+        workshop = (
+            replace(self.workshop, quiet=True) if quiet or len(tasks) <= _FEW else self.workshop
+        )
         return dict(zip(jobs, workshop.run(title, tasks), strict=True))
 
     def forget_unused(self) -> None:

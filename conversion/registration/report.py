@@ -14,7 +14,13 @@ from atlaspress.atlas.transforms import Transform
 from atlaspress.conversion.registration.findings import Finding
 from atlaspress.conversion.registration.grids import Stack
 from atlaspress.conversion.registration.matching import Matcher, Stored
-from atlaspress.conversion.registration.pictures import Picture, correlation, shift, texture
+from atlaspress.conversion.registration.pictures import (
+    Picture,
+    blurred,
+    correlation,
+    shift,
+    texture,
+)
 from atlaspress.conversion.registration.settings import RegistrationSettings
 from atlaspress.conversion.reports import page
 from atlaspress.conversion.reports.plots import line_plot
@@ -24,6 +30,7 @@ from atlaspress.conversion.tasks import Task
 _SIDE_PX = 256
 _SHOWN_PX = 720
 _RUN = 32  # sections for one task
+_FAINTEST = 0.08  # of the strongest stain
 _WORST_PAIRS = 6
 _MOST_PICTURED = 48
 _CHANNEL_COLORS = np.array([(0.2, 0.4, 1), (0, 1, 0), (1, 0.1, 0.1), (1, 0, 1), (1, 0.8, 0)])
@@ -109,7 +116,9 @@ def _inspect(
         # A little off the middle, which in a symmetric specimen is often a cleft.
         lines = [p[:, columns * 9 // 20] for p in planes] + [p[rows // 2] for p in planes]
         cuts.append([line.copy() for line in lines])
-        textures = [texture(np.einsum("yxc->yx", plane)) for plane in planes]
+        means = [np.einsum("yxc->yx", plane) / plane.shape[2] for plane in planes]
+        # The empty slide has texture too, which no two slides share.
+        textures = [texture(mean) * (blurred(np.abs(mean), 1.5) > _FAINTEST) for mean in means]
         if previous:
             scores.append([correlation(*pair) for pair in zip(previous, textures, strict=True)])
         previous = textures
@@ -133,7 +142,7 @@ def _reslices(
         shown = cv2.resize(pixels[:, nearest], (_SHOWN_PX, int(height)))
         when, axis = ("As scanned", "Registered")[index % 2], "yx"[index // 2]
         figures.append(page.picture(shown, f"{when}: sections run to the right, {axis} downwards"))
-    return [page.row(figures[:2]), page.row(figures[2:])]
+    return [page.row(pair, least_width=480) for pair in (figures[:2], figures[2:])]
 
 
 def _quality(matcher: Matcher, view: _View, stack: Stack, scores: Floats) -> list[Markup]:
@@ -149,7 +158,7 @@ def _quality(matcher: Matcher, view: _View, stack: Stack, scores: Floats) -> lis
         y_label="Correlation with the one before",
     )
     overlays = []
-    for index in np.argsort(scores[:, 1], kind="stable")[:_WORST_PAIRS]:
+    for index in _worst(scores[:, 1]):
         first, second = (view.stain(matcher.portraits[n], [stack[n]])[0] for n in pairs[index])
         light = np.clip(np.stack([first, second, first], axis=2).mean(axis=3), 0, 1) ** 0.7
         caption = "Sections {} and {}: {:.2f}".format(*pairs[index], scores[index, 1])
@@ -165,6 +174,17 @@ def _quality(matcher: Matcher, view: _View, stack: Stack, scores: Floats) -> lis
         ),
         page.row(overlays, least_width=260),
     ]
+
+
+def _worst(scores: Floats) -> list[int]:
+    """The lowest scores, spread out so that one poor stretch of a long series does not take all."""
+    chosen: list[int] = []
+    for index in np.argsort(scores, kind="stable").tolist():
+        if all(abs(index - other) > len(scores) // 60 for other in chosen):
+            chosen.append(index)
+        if len(chosen) == _WORST_PAIRS:
+            break
+    return chosen
 
 
 def _findings(

@@ -156,7 +156,7 @@ def _search_nearby(
             for index, (depth, x, y, stretch) in enumerate(tried.tolist())
             for offset_nm, stored in samples.items()
         }
-        scores = list(matcher.run("Tilting the reference", jobs).values())
+        scores = list(matcher.run("Tilting the reference", jobs, quiet=True).values())
         best = int(np.reshape(scores, (len(tried), -1)).sum(axis=1).argmax())
         place = tried[best]
         if not best:
