@@ -19,11 +19,6 @@ def check_structure_name(name: str) -> str:
     return name
 
 
-def folder_name(name: str) -> str:
-    """A name from a drawing or a table, with hyphens for what no folder may hold."""
-    return check_structure_name(re.sub(r'\s*[<>:"/\\|?*\x00-\x1f]+\s*', "-", name).strip(". "))
-
-
 def check_distinct(names: Sequence[str]) -> None:
     """Stop if two names would be one folder on a disk that ignores case."""
     seen: dict[str, str] = {}

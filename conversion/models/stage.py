@@ -12,6 +12,7 @@ from atlaspress.atlas.checksums import checksum
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.manifest import Structure
+from atlaspress.atlas.names import distinct_folder_names
 from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.models.card import Card, read_card
 from atlaspress.conversion.models.inputs import buffered, stacked
@@ -141,6 +142,7 @@ def _series(name: str, card: Card, like: Series, stems: dict[int, Path]) -> list
     masks = card.kind == "segmenter"
     channels = 1 if masks else len(card.background)
     files = {number: _files(card, stem) for number, stem in stems.items()}
+    folders = distinct_folder_names(head.name for head in card.structures)
 
     def stored(index: int) -> Series:
         sections = {
@@ -167,7 +169,7 @@ def _series(name: str, card: Card, like: Series, stems: dict[int, Path]) -> list
     return [
         replace(
             stored(index),
-            name=f"{name}/{head.name}",
+            name=f"{name}/{folders[index]}",
             structures=(
                 Structure(
                     id=1,

@@ -9,7 +9,7 @@ import numpy as np
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.fingerprints import fingerprint
-from atlaspress.conversion.models.names import check_distinct, folder_name
+from atlaspress.conversion.models.names import check_distinct, check_structure_name
 from atlaspress.conversion.models.pairing import pair_files
 from atlaspress.conversion.models.scans import Scan
 from atlaspress.conversion.sections import Box, Section
@@ -113,7 +113,7 @@ def _read_source(
         outlines = [masks for name, masks in classes.items() if not _is_marker(name)]
         markers = [shared, classes, _markers(folder, images)]
         drawings = {file: _drawing(file, outlines, markers) for file in _drawn_on(classes)}
-        yield folder_name(folder.name), drawings
+        yield check_structure_name(folder.name), drawings
     if holds_drawings(source):
         classes = _outlined(source, images, Path(table) if table else None)
         files = _drawn_on(classes)
