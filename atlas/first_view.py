@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
 from typing import Self
 
 import numpy as np
 
-from atlaspress.atlas.geometry import Floats, apply_affine
+from atlaspress.atlas.geometry import Floats, apply_affine, nearest_axes
 from atlaspress.atlas.manifest import Layer, Manifest, Structure
 from atlaspress.atlas.views import box_in_frame, frame_to_world, layer_to_frame, reference_layer
 
@@ -148,20 +147,13 @@ def _axes(manifest: Manifest) -> tuple[Floats, Floats]:
     if not manifest.oriented:
         return np.eye(3), np.eye(3)
     to_frame = frame_to_world(manifest)[:3, :3].T
-    facing = _nearest_axes(to_frame @ np.array([[-1.0, 0, 0], [0, 0, -1], [0, -1, 0]]))
+    # Planes stay sharp in axes that are only swapped and reversed.
+    facing = nearest_axes(to_frame @ np.array([[-1.0, 0, 0], [0, 0, -1], [0, -1, 0]]))[:3, :3]
     # Sections are seen from the side that the scanner saw, where the other axes allow it.
     mirrored = any((facing @ PANEL_AXES[name])[2, 2] < 0 for name in ("xy", "yz"))
     if mirrored and reference_layer(manifest).on_sections:
         return facing * [-1, 1, -1], facing
     return facing, facing
-
-
-def _nearest_axes(axes: Floats) -> Floats:
-    """The rotation that only swaps and reverses axes and is nearest: planes stay sharp in it."""
-    rows = max(permutations(range(3)), key=lambda order: np.abs(axes[order, range(3)]).sum())
-    nearest = np.zeros((3, 3))
-    nearest[rows, range(3)] = np.sign(axes[rows, range(3)])
-    return nearest
 
 
 def _turn(axis: int, angle: float) -> Floats:

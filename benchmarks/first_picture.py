@@ -97,6 +97,7 @@ def time_stock(browser: Any, folder: Path, channels: int, dtype: str) -> tuple[f
             for i in range(channels)
         ]
         state = {"layers": layers, "layout": "xy", "crossSectionScale": 1.06 * SHAPE_ZYX[2] / 390}
+        state["dimensions"] = {"x": [1e-6, "m"], "y": [1e-6, "m"], "z": [1e-5, "m"]}
         visit = _phone(browser)
         visit.page.goto(f"{url}/#!{quote(json.dumps(state))}", wait_until="commit")
         live = visit.page.wait_for_function(_READY_AT, polling=100).json_value()

@@ -14,7 +14,6 @@ export function awaitPicture(app) {
     if (app.arrived) return;
     app.arrived = true;
     byId("still").remove();
-    performance.mark("live");
     app.engine.density.sharpen();
     app.change();
   };
@@ -22,6 +21,7 @@ export function awaitPicture(app) {
     clearTimeout(timer);
     const { loaded } = app.engine;
     app.stage.setAttribute("aria-busy", String(!loaded));
+    if (loaded && performance.getEntriesByName("live").length === 0) performance.mark("live");
     if (!loaded) timer = setTimeout(() => app.engine.redraw(), RECHECK_MS);
     else queueMicrotask(arrive);
   };
