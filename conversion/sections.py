@@ -7,7 +7,7 @@ sections in others (warped, bridged, combined), so that pixels flow only when th
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -59,6 +59,9 @@ class Box(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Section(ABC):
     """One picture, readable by region and by resolution. What it returns may be read-only."""
+
+    # A long band of a turned section crosses much of its file, so squares are quicker to read.
+    turned: ClassVar[bool] = False
 
     shape: tuple[int, int, int]  # rows, columns, channels
     dtype: np.dtype[Any]

@@ -9,6 +9,7 @@ from atlaspress.conversion.sections import Box
 
 _WORTH_SHARING = 16_000_000  # bytes; a smaller block is not split further to busy more workers
 _LOW_BAND = 512
+_SQUARE_SIDES = (512, 1024, 2048, 4096)
 
 
 class Block(NamedTuple):
@@ -23,14 +24,22 @@ class Block(NamedTuple):
 
 
 def block_shape(
-    size_xyz: IntXYZ, least_xyz: IntXYZ, voxel_bytes: float, memory: int, workers: int
+    size_xyz: IntXYZ,
+    least_xyz: IntXYZ,
+    voxel_bytes: float,
+    memory: int,
+    workers: int,
+    *,
+    square: bool = False,
 ) -> IntXYZ:
     """`least_xyz` doubled along its axes while memory lasts and all workers have work.
 
     Width comes before height, and height before depth, because that is how files lie on disk.
+    For `square`, width and height grow in turn.
     """
     shape = list(least_xyz)
-    for axis, enough in ((1, _LOW_BAND), (0, size_xyz[0]), (1, size_xyz[1]), (2, size_xyz[2])):
+    in_turn = [(axis, side) for side in _SQUARE_SIDES for axis in (0, 1)]
+    for axis, enough in (*(in_turn if square else [(1, _LOW_BAND)]), *enumerate(size_xyz)):
         while shape[axis] < min(enough, size_xyz[axis]):
             grown = [side * 2 if a == axis else side for a, side in enumerate(shape)]
             held = voxel_bytes * prod(map(min, grown, size_xyz))

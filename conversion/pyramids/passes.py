@@ -26,6 +26,7 @@ from atlaspress.conversion.pyramids.reduction import (
     reduce_labels,
 )
 from atlaspress.conversion.pyramids.spool import pack_shard, shard_names, spool_chunks
+from atlaspress.conversion.sections import Series
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
@@ -129,6 +130,9 @@ class Feed(Protocol[T]):
     """Reads a source for the first pass."""
 
     @property
+    def series(self) -> Series: ...
+
+    @property
     def voxel_bytes(self) -> float:
         """The memory that it holds for each voxel of a block."""
 
@@ -143,7 +147,9 @@ def write_pyramids(
     scratch = _scratch_for_budget(scratch, workshop)
     size = pyramids[0].volume.levels[0].size_xyz
     x, y, z = map(max, zip(*(p.volume.levels[0].chunk_xyz for p in pyramids), strict=True))
-    shape = block_shape(size, (x, y, z), feed.voxel_bytes, workshop.task_memory, workshop.workers)
+    turned = any(section.turned for section in feed.series.sections.values())
+    budget = workshop.task_memory, workshop.workers
+    shape = block_shape(size, (x, y, z), feed.voxel_bytes, *budget, square=turned)
     descents = [Descent(pyramid, 0, shape, scratch) for pyramid in pyramids]
     tasks = (
         Task(feed.task(block, descents), scratch / "done" / str(number))

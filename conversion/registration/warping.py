@@ -32,6 +32,8 @@ class PaddedSection(Section):
 class WarpedSection(Section):
     """A section in the atlas's frame: interpolated linearly, or sampled if it holds labels."""
 
+    turned = True
+
     scan: Section
     transforms: Path
     number: int
