@@ -19,6 +19,7 @@ from atlaspress.conversion.staining.presets import Preset
 WHITE = (255, 255, 255)
 _BATCH_PIXELS = 65_536
 _INPUT_WEIGHT, _STAIN_WEIGHT = 50.0, 10.0
+_ALIKE, _STIFF = 0.06, 8000.0
 _MAP_STEP = 4
 _SMALL_TURN = np.cos(np.radians(15))
 _DECISIVE = 0.6
@@ -51,7 +52,10 @@ class Alignment:
         inputs, pseudo = self.inputs[chosen], self.pseudo[chosen]
         field = self.network(inputs, pseudo)
         mismatch = _distance(inputs, warp(pseudo, field))
-        loss = _INPUT_WEIGHT * mismatch + self.preset.smoothness * total_variation(field)
+        # Where the pictures cannot be made alike, a supple warp would melt the slide in trying.
+        supple = self.preset.published or mismatch.item() < _ALIKE
+        stiffness = self.preset.smoothness if supple else _STIFF
+        loss = _INPUT_WEIGHT * mismatch + stiffness * total_variation(field)
         if stained is not None:
             loss = loss + _STAIN_WEIGHT * _distance(stained, warp(self.slides[chosen], field))
         self.optimiser.param_groups[0]["lr"] = rate * self.preset.registration_rate
