@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -102,3 +103,34 @@ def test_a_large_hierarchy_opens_merged_and_can_be_searched_and_taken_apart(visi
         visit.use("Parts")
         assert hued(visit.pixels("3d"), "green").any()
         assert not hued(visit.pixels("3d"), "red").any()
+
+
+def test_every_kind_of_value_shows_contrast_as_copy_and_as_data(visitor, tmp_path):
+    y, x = np.indices((64, 64))
+    ramp = np.where(np.hypot(x - 32, y - 32) < 24, x / 64, 0)
+    stacks = {
+        "faint": (0.008 * ramp).astype(np.float32),
+        "ct": (2000 * ramp - 1000).astype(np.int16),
+        "slide": (245 - ramp[..., None] * [160, 230, 120]).astype(np.uint8),
+    }
+    recipe = f'title = "Values"\n{GEOMETRY}'
+    for name, plane in stacks.items():
+        (tmp_path / name).mkdir()
+        for number in range(8):
+            tifffile.imwrite(tmp_path / name / f"{number}.tif", plane)
+        recipe += f'[images.{name}]\nsource = "{name}"\n'
+    (tmp_path / "atlas.toml").write_text(recipe)
+    atlas = atlaspress.build(tmp_path, tmp_path / "atlas", workers=1, quiet=True).path
+    with serving(atlas, state=tmp_path / "state") as server:
+        visit = visitor().open(f"{server.url}/v/atlas/")
+        assert visit.pixels("3d").max() > 100  # with no structures, it shows the sections
+        for name, exact in product(stacks, (False, True)):
+            images = {other: {"visible": other == name} for other in stacks}
+            visit.show({"layout": "xy", "atlaspress": {"images": images, "exact": exact}})
+            pixels, corner = visit.pixels("xy").astype(int), visit.pane().bounding_box()
+            left, right = (
+                pixels[len(pixels) // 2, round(visit.where([at, 32, 4.5], "xy")[0] - corner["x"])]
+                for at in (16.5, 48.5)
+            )
+            assert ((left - right) if name == "slide" else (right - left)).max() > 70, (name, exact)
+            assert (pixels[2, 2] == (255 if name == "slide" else 0)).all()  # beyond the image
