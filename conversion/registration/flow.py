@@ -92,7 +92,8 @@ def fit_field(field: Array, equations: Array, stiffness: float) -> Array:
 
     def operator(amplitudes: Array) -> Array:
         x, y = to_nodes(amplitudes)
-        return to_waves(np.stack([xx * x + xy * y, xy * x + yy * y])) + bending * amplitudes
+        pulled = to_waves(np.stack([xx * x + xy * y, xy * x + yy * y]))
+        return np.asarray(pulled + bending * amplitudes)
 
     solution = to_waves(np.moveaxis(field, 2, 0))
     residual = to_waves(equations[3:]) - bending * solution

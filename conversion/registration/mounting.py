@@ -55,8 +55,10 @@ def elastic_mountings(steps: Array, groups: Array, depths: Array, scatter: Array
     sampled = steps[:, np.concatenate(samples)].astype(float)
     models = [_Model(*pair) for pair in itertools.product(_RATIOS[4:], (3, 8, 20))]
     costs = [_misfit(model.factor(depths, scatter), sampled, sizes)[0] for model in models]
+    # A series too short to tell the models apart is aligned in full.
+    ties = 1e-3 * np.arange(len(models))[:, None]
     mountings = np.empty((len(depths), steps.shape[1]), np.float32)
-    for columns, best in zip(members, np.argmin(costs, axis=0), strict=True):
+    for columns, best in zip(members, np.argmin(costs + ties, axis=0), strict=True):
         factor = models[best].factor(depths, scatter)
         for some in np.array_split(columns, -(-len(columns) // 512)):
             mountings[:, some] = _estimate(factor, steps[:, some].astype(float), scatter)

@@ -206,7 +206,7 @@ def _detail(fine: Array, fine_nm: Floats, background: Floats, gains: Floats) -> 
     plane = np.empty(fine.shape[:2], np.uint8)
     weights = (160 * gains / len(gains)).astype(np.float32)
     offset = np.float32(32.5 - weights @ background)
-    for band in Box(0, 0, len(plane), fine.shape[1]).tiles(64, plane.shape[1]):
+    for band in Box(0, 0, len(fine), fine.shape[1]).tiles(64, fine.shape[1]):
         plane[band.slices] = np.clip(
             fine[band.slices].astype(np.float32) @ weights + offset, 0, 255
         )
