@@ -34,12 +34,12 @@ _DIRECTIONS = {
 
 def index_to_nm(index: ArrayLike, voxel_size_nm: ArrayLike) -> Floats:
     """Indices, axes last, as positions in layer space."""
-    return (np.asarray(index, float) + 0.5) * np.asarray(voxel_size_nm, float)
+    return (np.asarray(index, np.float64) + 0.5) * np.asarray(voxel_size_nm, np.float64)
 
 
 def nm_to_index(position_nm: ArrayLike, voxel_size_nm: ArrayLike) -> Floats:
     """Positions in layer space, axes last, as fractional indices."""
-    return np.asarray(position_nm, float) / np.asarray(voxel_size_nm, float) - 0.5
+    return np.asarray(position_nm, np.float64) / np.asarray(voxel_size_nm, np.float64) - 0.5
 
 
 def index_to_layer(voxel_size_nm: ArrayLike) -> Floats:

@@ -12,10 +12,9 @@ import simplejpeg
 from isal import isal_zlib
 
 from atlaspress.atlas.geometry import Array, FloatXYZ, IntXYZ
-from atlaspress.atlas.shards import Sharding, chunk_key, read_entry
+from atlaspress.atlas.shards import GZIP_WRAPPER, Sharding, chunk_key, read_entry
 
 JPEG_QUALITY = 85
-_GZIP_WRAPPER = 31
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class Level:
         """A `(z, y, x, channel)` chunk as it is stored in a shard."""
         if self.encoding == "raw":
             planar = np.ascontiguousarray(np.moveaxis(chunk, 3, 0))
-            return isal_zlib.compress(planar.data, 1, _GZIP_WRAPPER)
+            return isal_zlib.compress(planar.data, 1, GZIP_WRAPPER)
         picture = np.ascontiguousarray(chunk).reshape(-1, *chunk.shape[2:])
         if chunk.shape[3] == 1:
             return bytes(simplejpeg.encode_jpeg(picture, JPEG_QUALITY, "GRAY", "Gray"))
@@ -84,7 +83,7 @@ class Level:
     def decode(self, data: bytes, shape_zyx: IntXYZ, dtype: np.dtype[Any], channels: int) -> Array:
         """The inverse of `encode`."""
         if self.encoding == "raw":
-            planar = np.frombuffer(isal_zlib.decompress(data, _GZIP_WRAPPER), dtype)
+            planar = np.frombuffer(isal_zlib.decompress(data, GZIP_WRAPPER), dtype)
             return np.moveaxis(planar.reshape(channels, *shape_zyx), 0, 3)
         picture: Array = simplejpeg.decode_jpeg(data, "GRAY" if channels == 1 else "RGB")
         return picture.reshape(*shape_zyx, channels)

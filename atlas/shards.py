@@ -13,11 +13,12 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from atlaspress.atlas.files import replacing
 
 Encoding = Literal["raw", "gzip"]
+GZIP_WRAPPER = 31  # the window bits with which zlib reads and writes gzip
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ def _read_table(
         file.seek(base + start)
         table = file.read(end - start)
     if table and sharding.minishard_index_encoding == "gzip":
-        table = igzip.decompress(table)
+        table = isal_zlib.decompress(table, GZIP_WRAPPER)
     count = len(table) // 24
     values = struct.unpack(f"<{3 * count}Q", table)
     keys, gaps, sizes = values[:count], values[count : 2 * count], values[2 * count :]

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from math import prod
+from math import fsum, prod
 from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
@@ -42,7 +42,7 @@ def check_room(recipe: Recipe, sources: Mapping[str, Series], workshop: Workshop
         if not marks[name].exists()
     ]
     if costs:
-        seconds, needed = map(sum, zip(*costs, strict=True))
+        seconds, needed = map(fsum, zip(*costs, strict=True))
         sections = max(len(series.sections) for series in sources.values())
         seconds += sections * _MATCH_SECONDS_A_SECTION[recipe.sections.method]
         _refuse_past_free_space(needed, workshop.cache)
