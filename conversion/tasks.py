@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import threading
 import time
 import warnings
@@ -99,6 +100,7 @@ def cluster_executor(scheduler: str) -> Iterator[Executor]:
 
 def _follow_parent(parent: int) -> None:
     """End this worker when its build is killed, so that it cannot write under the next one."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends its workers
 
     def watch() -> None:
         while os.getppid() == parent:

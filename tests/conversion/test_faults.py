@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import psutil
 import pytest
@@ -72,7 +73,9 @@ def test_builds_killed_at_20_random_moments_all_resume_to_the_same_atlas(version
 
 def test_ctrl_c_stops_quietly_with_no_worker_left(versions, atlas):
     before = contents(atlas)
-    with start(versions[0], atlas, start_new_session=True) as build:
+    # A shell's background job, as CI may be, inherits a deaf ear for Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with start(versions[0], atlas, start_new_session=True, preexec_fn=listen) as build:
         wait_for(has_spooled(atlas), build)
         workers = build.children()
         os.killpg(build.pid, signal.SIGINT)
