@@ -48,15 +48,19 @@ def loss_of(logits: Any, inside: Any, drawn: Any, *, dice: bool) -> Any:
         found, true, pixels = chance * drawn, inside * drawn, tf.maximum(_totals(drawn), 1)
         entropy = -tf.math.log(tf.maximum(1 - tf.abs(found - true), LEAST_PROBABILITY))
         shared, total = 2 * _totals(found * inside) + 1, _totals(found + true) + 1
+        # In a batch that lacks a structure, Dice would reward ever lower logits everywhere, and
+        # drive the head of a rare structure beyond recovery.
+        weight = tf.cast(_totals(true) > 0, tf.float32)
 
         def gradient(upstream: Any) -> Any:
             slope = (found - true) * spread(upstream / pixels)
             if dice:
-                push = spread(upstream * shared / total**2) - inside * spread(upstream * 2 / total)
+                pull = upstream * weight / total
+                push = spread(pull * shared / total) - inside * spread(2 * pull)
                 slope += found * (1 - chance) * push
             return slope
 
-        loss = _totals(entropy) / pixels + (1 - shared / total if dice else 0)
+        loss = _totals(entropy) / pixels + (weight * (1 - shared / total) if dice else 0)
         return tf.reduce_mean(loss), gradient
 
     return measure(logits)

@@ -159,9 +159,8 @@ def losses_and_gradients(logits, inside, known):
 
         chance = tf.sigmoid(logits)
         entropy = total(tf.nn.sigmoid_cross_entropy_with_logits(inside, logits)) / total(1.0)
-        return tf.reduce_mean(
-            entropy + 1 - (2 * total(chance * inside) + 1) / (total(chance + inside) + 1)
-        )
+        dice = (2 * total(chance * inside) + 1) / (total(chance + inside) + 1)
+        return tf.reduce_mean(entropy + tf.where(total(inside) > 0, 1 - dice, 0))
 
     results, logits = [], tf.Variable(logits)
     for loss in (plain, lambda logits: loss_of(logits * 1, inside, known, dice=True)):
@@ -174,6 +173,7 @@ def losses_and_gradients(logits, inside, known):
 def test_the_written_gradient_equals_the_automatic_one_and_is_zero_where_undrawn(with_tensorflow):
     logits, inside, known = np.random.default_rng(0).normal(size=(3, 2, 5, 6, 3)).astype("f4")
     inside, known = np.float32(inside > 0.5), np.float32(known > -0.5)
+    inside[..., 2] = 0  # a structure that the batch lacks has no Dice
     plain, ours = with_tensorflow(losses_and_gradients, logits, inside, known)
     assert ours[0] == pytest.approx(plain[0], rel=1e-5)
     np.testing.assert_allclose(ours[1], plain[1], atol=1e-7)
