@@ -1,32 +1,26 @@
-"""`build`: the way of the data, from a recipe to an atlas folder."""
+"""`build`: starts the workers, and sends the data on its way through `route.py`."""
 
 import errno
-from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from atlaspress.atlas.errors import AtlaspressError, InputError
-from atlaspress.atlas.folder import AtlasFolder
-from atlaspress.atlas.manifest import Manifest, Sections
-from atlaspress.atlas.names import atlas_id
+from atlaspress.atlas.errors import AtlaspressError
 from atlaspress.atlas.units import parse_bytes
-from atlaspress.conversion.cache import claim_cache, prune_cache
-from atlaspress.conversion.estimate import check_room, mark_built
-from atlaspress.conversion.layers import store_layers
-from atlaspress.conversion.making import make_layers, read_layers
-from atlaspress.conversion.pictures.stage import make_pictures
-from atlaspress.conversion.placement import on_sections, section_numbers
-from atlaspress.conversion.publishing import check_destination, publish
-from atlaspress.conversion.recipe import RECIPE, Recipe, read_recipe
-from atlaspress.conversion.registration.stage import Registration, register
-from atlaspress.conversion.sections import Series
-from atlaspress.conversion.series.sources import source_state
-from atlaspress.conversion.workshop import Workshop, open_workshop
+from atlaspress.conversion.tasks import open_crew
 
-_CARRIED_OVER = {"title", "description", "authors", "license", "citation", "private"}
+if TYPE_CHECKING:
+    from atlaspress.atlas.folder import AtlasFolder
+
+# Workers import these while this process imports the stages and opens the sources.
+_EVERY_BUILD_NEEDS = (
+    "atlaspress.conversion.pyramids.feeds",
+    "atlaspress.conversion.series.readers.tiff",
+    "cv2",
+)
 
 
 def build(
-    recipe: Path | str = RECIPE,
+    recipe: Path | str = "atlas.toml",
     output: Path | str = "atlas",
     *,
     workers: int | None = None,
@@ -34,27 +28,19 @@ def build(
     scheduler: str | None = None,
     every: int | None = None,
     quiet: bool = False,
-) -> AtlasFolder:
+) -> "AtlasFolder":
     """Run a recipe's stale stages, and put the atlas in the folder `output`.
 
     `memory` bounds all processes together, in bytes or as "4GB". `scheduler` is the address of a
     dask.distributed scheduler. `every` builds from every nth section, for a preview.
     """
-    plan, atlas = read_recipe(recipe), Path(output).resolve()
-    if every is not None:
-        plan = plan.model_copy(
-            update={"sections": plan.sections.model_copy(update={"every": every})}
-        )
+    atlas = Path(output).resolve()
     budget = parse_bytes(memory) if isinstance(memory, str) else memory
-    check_destination(atlas)
     try:
-        with (
-            claim_cache(atlas) as cache,
-            open_workshop(
-                cache, workers=workers, memory=budget, scheduler=scheduler, quiet=quiet
-            ) as workshop,
-        ):
-            return _build(plan, atlas, workshop)
+        with open_crew(workers, budget, scheduler, _EVERY_BUILD_NEEDS) as crew:
+            from atlaspress.conversion.route import follow_recipe
+
+            return follow_recipe(Path(recipe), atlas, crew, every, quiet)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
@@ -62,77 +48,3 @@ def build(
             f"The disk that holds {atlas} takes no more ({error.strerror}). Make room and run the "
             "same command again; finished work is kept, and any earlier atlas is untouched."
         ) from error
-
-
-def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
-    state = source_state(recipe.images, recipe.labels)
-    sources = read_layers(recipe, workshop)
-    marks = check_room(recipe, sources, workshop)
-    scanned = make_layers(recipe, sources, workshop)
-    # The first of these sets the pixel that `points` counts in, so scans go before the rest.
-    stack = sorted(on_sections(scanned), key=lambda s: (s.labels, s.name not in sources))
-    numbers = section_numbers(stack, recipe.sections.every)
-    registration = _register(recipe, stack, workshop) if stack else None
-    manifest = Manifest(
-        id=recipe.id or atlas_id(atlas.name),
-        **recipe.model_dump(include=_CARRIED_OVER),
-        oriented=bool(recipe.orientation) or all(s.oriented for s in scanned.values()),
-        sections=registration and _describe_sections(recipe, stack, numbers, registration),
-        layers=store_layers(recipe, scanned, numbers, registration, workshop),
-    )
-    manifest = _add_extras(AtlasFolder(workshop.root, manifest), recipe, scanned, workshop)
-    if source_state(recipe.images, recipe.labels) != state:
-        raise InputError(
-            "A source changed during the build, so nothing was published. "
-            "Run the command again once the files are at rest."
-        )
-    check_destination(atlas)
-    publish(AtlasFolder(workshop.root, manifest), workshop.sealed.values(), atlas)
-    report = atlas.with_name(f"{atlas.name}-report.html")
-    if registration and registration.write_report(report):
-        left_out, flagged = len(registration.excluded), len(registration.flagged)
-        workshop.say(
-            f"Sections left out: {left_out}; put right or flagged: {flagged}. See {report}"
-        )
-    mark_built(marks)
-    prune_cache(workshop)
-    return AtlasFolder(atlas, manifest)
-
-
-def _register(recipe: Recipe, stack: list[Series], workshop: Workshop) -> Registration:
-    images = [series for series in stack if not series.labels]
-    return register(images, [s for s in stack if s.labels], recipe.sections, workshop)
-
-
-def _describe_sections(
-    recipe: Recipe, stack: list[Series], numbers: range, registration: Registration
-) -> Sections:
-    scans = [series for series in stack if not series.labels] or stack
-    return Sections(
-        first=numbers[0],
-        last=numbers[-1],
-        step=numbers.step,
-        missing=tuple(n for n in numbers if not any(n in series.sections for series in scans)),
-        excluded=registration.excluded,
-        flagged=registration.flagged,
-        pixel_size_nm=stack[0].pixel_size_nm,
-        spacing_nm=stack[0].spacing_nm * numbers.step,
-        registration=recipe.sections.method,
-        transforms=registration.transforms,
-    )
-
-
-def _add_extras(
-    draft: AtlasFolder, recipe: Recipe, scanned: Mapping[str, Series], workshop: Workshop
-) -> Manifest:
-    """The manifest with the parts that are made from the finished layers."""
-    extras: dict[str, object] = {"pictures": make_pictures(draft, workshop)}
-    if recipe.labels or recipe.measurements.model_fields_set:
-        from atlaspress.conversion.measurements.stage import measure_atlas
-
-        extras["measurements"] = measure_atlas(draft, scanned, recipe.measurements, workshop)
-    if recipe.tours:
-        from atlaspress.conversion.tours import publish_tours
-
-        extras["tours"] = publish_tours(recipe.tours, draft, workshop)
-    return draft.manifest.model_copy(update=extras | {"parts": tuple(sorted(workshop.sealed))})

@@ -1,17 +1,18 @@
 """Tasks, and the executors that run them. No stage knows which executor it has."""
 
+import importlib
 import os
 import pickle
 import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from atlaspress.atlas.errors import InputError, require_extra
 from atlaspress.atlas.files import write_bytes
@@ -19,6 +20,10 @@ from atlaspress.atlas.files import write_bytes
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
+_IDLE_WORKER_BYTES = 130_000_000
+_SMALLEST_TASK_BYTES = 32_000_000
+_DEFAULT_WORKER_BYTES = 1_000_000_000
+_CLUSTER_WORKERS = 256  # how many a cluster is kept supplied for, unless told
 
 # Workers are the parallelism, so the libraries within each keep to one thread.
 _WORKER_ENVIRONMENT = {
@@ -58,6 +63,41 @@ class Task(Generic[T]):
         return result
 
 
+class Crew(NamedTuple):
+    """Workers, and the bytes that each task may hold."""
+
+    executor: Executor
+    workers: int
+    task_memory: int
+
+
+@contextmanager
+def open_crew(
+    workers: int | None,
+    memory: int | None,
+    scheduler: str | None = None,
+    preload: Sequence[str] = (),
+) -> Iterator[Crew]:
+    """Workers that, with this process, keep within `memory` bytes.
+
+    On a `scheduler`, whose workers come and go, `memory` is for each task.
+    """
+    import psutil
+
+    if scheduler:
+        each = max(_SMALLEST_TASK_BYTES, (memory or _DEFAULT_WORKER_BYTES) - _IDLE_WORKER_BYTES)
+        with _cluster_executor(scheduler) as executor:
+            yield Crew(executor, workers or _CLUSTER_WORKERS, each)
+        return
+    workers = workers or available_cores()
+    memory = memory or min(psutil.virtual_memory().total // 2, workers * _DEFAULT_WORKER_BYTES)
+    shared = memory - _IDLE_WORKER_BYTES  # the coordinating process takes its share first
+    workers = max(1, min(workers, shared // (_IDLE_WORKER_BYTES + _SMALLEST_TASK_BYTES)))
+    each = max(_SMALLEST_TASK_BYTES, shared // workers - _IDLE_WORKER_BYTES)
+    with local_executor(workers, preload) as executor:
+        yield Crew(executor, workers, each)
+
+
 def available_cores() -> int:
     """The cores that this process may use, within any limit of its container or batch job."""
     import loky
@@ -66,8 +106,11 @@ def available_cores() -> int:
 
 
 @contextmanager
-def local_executor(workers: int) -> Iterator[Executor]:
-    """Worker processes on this machine. They start with the first task and end with the block."""
+def local_executor(workers: int, preload: Sequence[str] = ()) -> Iterator[Executor]:
+    """Worker processes on this machine, which end with the block.
+
+    They start with the first task or, to import the modules `preload` meanwhile, at once.
+    """
     import loky
 
     # loky replaces a worker that has grown, between two tasks. That suits the memory budget.
@@ -76,13 +119,15 @@ def local_executor(workers: int) -> Iterator[Executor]:
         workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
     )
     try:
+        for _ in range(workers if preload else 0):
+            executor.submit(_import, preload)
         yield executor
     finally:
         executor.shutdown(kill_workers=True)
 
 
 @contextmanager
-def cluster_executor(scheduler: str) -> Iterator[Executor]:
+def _cluster_executor(scheduler: str) -> Iterator[Executor]:
     """The workers of a dask.distributed scheduler, which must share this machine's files."""
     require_extra("cluster", "distributed", "--scheduler")
     from distributed import Client
@@ -96,6 +141,11 @@ def cluster_executor(scheduler: str) -> Iterator[Executor]:
         ) from error
     with client:
         yield client.get_executor(pure=False)
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 def _follow_parent(parent: int) -> None:

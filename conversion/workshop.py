@@ -10,21 +10,15 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-import psutil
-
 from atlaspress.atlas.errors import AtlaspressError
 from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.parts import Part, seal
 from atlaspress.conversion.progress import progress
-from atlaspress.conversion.tasks import Task, available_cores, cluster_executor, local_executor
+from atlaspress.conversion.tasks import Task, open_crew
 
 T = TypeVar("T")
 
 CACHE_REVISION = 1  # raise it when a stage gives other results for the same inputs
-_IDLE_WORKER_BYTES = 130_000_000
-_SMALLEST_TASK_BYTES = 32_000_000
-_DEFAULT_WORKER_BYTES = 1_000_000_000
-_CLUSTER_WORKERS = 256  # how many a cluster is kept supplied for, unless told
 
 
 @dataclass
@@ -129,22 +123,8 @@ def open_workshop(
     *,
     workers: int | None = None,
     memory: int | None = None,
-    scheduler: str | None = None,
     quiet: bool = False,
 ) -> Iterator[Workshop]:
-    """A workshop whose processes together keep within `memory` bytes.
-
-    On a `scheduler`, whose workers come and go, `memory` is for each task.
-    """
-    if scheduler:
-        with cluster_executor(scheduler) as executor:
-            each = max(_SMALLEST_TASK_BYTES, (memory or _DEFAULT_WORKER_BYTES) - _IDLE_WORKER_BYTES)
-            yield Workshop(cache.absolute(), executor, workers or _CLUSTER_WORKERS, each, quiet)
-        return
-    workers = workers or available_cores()
-    memory = memory or min(psutil.virtual_memory().total // 2, workers * _DEFAULT_WORKER_BYTES)
-    shared = memory - _IDLE_WORKER_BYTES  # the coordinating process takes its share first
-    workers = max(1, min(workers, shared // (_IDLE_WORKER_BYTES + _SMALLEST_TASK_BYTES)))
-    each = max(_SMALLEST_TASK_BYTES, shared // workers - _IDLE_WORKER_BYTES)
-    with local_executor(workers) as executor:
-        yield Workshop(cache.absolute(), executor, workers, each, quiet)
+    """A workshop with workers of its own, as `open_crew` gives them."""
+    with open_crew(workers, memory) as crew:
+        yield Workshop(cache.absolute(), *crew, quiet)

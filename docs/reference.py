@@ -4,6 +4,7 @@ Each page keeps its own text above the marker; what lies below it is replaced.
 """
 
 import inspect
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -71,7 +72,7 @@ def _toml(value: object) -> str:
 
 
 def _commands(command: click.Command, name: str) -> Iterator[str]:
-    context = click.Context(command, info_name=name, terminal_width=96)
+    context = click.Context(command, info_name=name, terminal_width=96, max_content_width=96)
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
             yield from _commands(command.get_command(context, child) or command, f"{name} {child}")
@@ -95,7 +96,7 @@ def _signature(value: Any) -> str:
         return ""
     parameters = inspect.signature(value).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return str(inspect.Signature(bare))
+    return re.sub(r"<function .*? at \w+>", "…", str(inspect.Signature(bare)))
 
 
 if __name__ == "__main__":

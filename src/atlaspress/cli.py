@@ -1,5 +1,7 @@
 """The `atlaspress` command: finds the subcommands and turns errors into messages."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -45,3 +47,4 @@ def main() -> None:
       atlaspress build -o my-atlas
       atlaspress serve my-atlas
     """
+    atexit.register(gc.freeze)  # spares the exit a last search for garbage in every library
