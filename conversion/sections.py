@@ -7,12 +7,14 @@ sections in others (warped, bridged, combined), so that pixels flow only when th
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats
-from atlaspress.atlas.manifest import Structure
+
+if TYPE_CHECKING:  # workers are spared the import of pydantic
+    from atlaspress.atlas.manifest import Structure
 
 _BAND_BYTES = 32_000_000
 
@@ -111,7 +113,7 @@ class Series:
     labels: bool = False  # one channel of unsigned ids, zero being background
     rgb: bool = False
     channel_names: tuple[str, ...] = ()
-    structures: tuple[Structure, ...] = ()  # what a table, the file or a model calls the ids
+    structures: tuple["Structure", ...] = ()  # what a table, the file or a model calls the ids
     # Set for a volume that has its own place in the world, and is thus not "on the sections".
     # Its planes are numbered from zero.
     voxel_to_world_nm: Floats | None = None

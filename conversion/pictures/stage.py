@@ -1,5 +1,6 @@
 """Draws the first view as two pictures: `preview.jpg`, which is wide, and `phone.jpg`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -35,15 +36,17 @@ def _appearance(layer: Layer) -> object:
 
 def _draw(atlas: AtlasFolder, view: FirstView, out: Path) -> None:
     planes = {name: view.section_axes @ axes for name, axes in PANEL_AXES.items()}
-    section = draw_section(atlas, view, planes.pop(view.native_panel), _HALF)
-    if any(layer.meshes for layer in atlas.manifest.layers):
-        from atlaspress.conversion.pictures.solids import draw_solids
+    with ThreadPoolExecutor(1) as beside:
+        drawing = beside.submit(draw_section, atlas, view, planes.pop(view.native_panel), _HALF)
+        if any(layer.meshes for layer in atlas.manifest.layers):
+            from atlaspress.conversion.pictures.solids import draw_solids
 
-        other = draw_solids(atlas, view, _HALF)
-    else:
-        extent = view.bounds[1] - view.bounds[0]
-        widest = min(planes.values(), key=lambda axes: np.abs(axes[:, 2]) @ extent)
-        other = draw_section(atlas, view, widest, _HALF)
+            other = draw_solids(atlas, view, _HALF)
+        else:
+            extent = view.bounds[1] - view.bounds[0]
+            widest = min(planes.values(), key=lambda axes: np.abs(axes[:, 2]) @ extent)
+            other = draw_section(atlas, view, widest, _HALF)
+    section = drawing.result()
     preview = Image.new("RGB", _PREVIEW)
     preview.paste(section, (0, 0))
     preview.paste(other, (_HALF[0], 0))

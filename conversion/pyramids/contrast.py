@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from isal import isal_zlib
@@ -9,7 +10,9 @@ from isal import isal_zlib
 from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.sections import Box, Section, Series
 from atlaspress.conversion.tasks import Task
-from atlaspress.conversion.workshop import Workshop
+
+if TYPE_CHECKING:  # workers are spared the import of pydantic
+    from atlaspress.conversion.workshop import Workshop
 
 _PIXELS_READ = 16_000_000
 _SECTIONS_READ = (4, 32)
@@ -33,7 +36,7 @@ class Contrast:
     packed_share: float  # of its size that the sample keeps when compressed
 
 
-def measure_contrast(series: Series, workshop: Workshop) -> Contrast:
+def measure_contrast(series: Series, workshop: "Workshop") -> Contrast:
     """Ranges that show the tissue, whatever part of its data type it uses."""
 
     def measure() -> Contrast:

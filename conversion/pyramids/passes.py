@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -28,7 +28,9 @@ from atlaspress.conversion.pyramids.reduction import (
 from atlaspress.conversion.pyramids.spool import pack_shard, shard_names, spool_chunks
 from atlaspress.conversion.sections import Series
 from atlaspress.conversion.tasks import Task
-from atlaspress.conversion.workshop import Workshop
+
+if TYPE_CHECKING:  # workers are spared the import of pydantic
+    from atlaspress.conversion.workshop import Workshop
 
 T = TypeVar("T", covariant=True)
 
@@ -141,7 +143,7 @@ class Feed(Protocol[T]):
 
 
 def write_pyramids(
-    name: str, pyramids: Sequence[Pyramid], feed: Feed[T], scratch: Path, workshop: Workshop
+    name: str, pyramids: Sequence[Pyramid], feed: Feed[T], scratch: Path, workshop: "Workshop"
 ) -> list[T]:
     """Write pyramids of one finest size from one reading. Gives the results of the feed's tasks."""
     scratch = _scratch_for_budget(scratch, workshop)
@@ -167,7 +169,7 @@ def write_pyramids(
     return results
 
 
-def _scratch_for_budget(scratch: Path, workshop: Workshop) -> Path:
+def _scratch_for_budget(scratch: Path, workshop: "Workshop") -> Path:
     """Blocks depend on the budget, so a build resumed with another one starts them afresh."""
     own = scratch / fingerprint(workshop.task_memory, workshop.workers)
     for other in list(scratch.iterdir()):
@@ -176,7 +178,7 @@ def _scratch_for_budget(scratch: Path, workshop: Workshop) -> Path:
     return own
 
 
-def _next_descent(before: Descent, workshop: Workshop) -> Descent:
+def _next_descent(before: Descent, workshop: "Workshop") -> Descent:
     level = before.levels[before.stop]
     formats = before.pyramid.voxel_formats
     voxel_bytes = WORKING_COPIES * sum(dtype.itemsize * count for dtype, count in formats)

@@ -4,16 +4,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from atlaspress.atlas.errors import AtlaspressError, InputError, suggestion
 from atlaspress.atlas.geometry import Floats
-from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.units import parse_unit
 from atlaspress.conversion.fingerprints import file_stamp
 from atlaspress.conversion.sections import Section
+
+if TYPE_CHECKING:  # workers are spared the import of pydantic
+    from atlaspress.atlas.manifest import Structure
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # Programs write these when they know nothing of the specimen.
@@ -116,7 +118,7 @@ class Stack:
     lossy: bool = False
     labels: bool = False  # the file says that it holds labels
     channel_names: tuple[str, ...] = ()
-    structures: tuple[Structure, ...] = ()
+    structures: tuple["Structure", ...] = ()
     # For structures that overlap: the channel and the value of each of `structures`.
     overlapping: tuple[tuple[int, int], ...] = ()
     companions: tuple[SourceFile, ...] = ()  # other files that hold its pixels
