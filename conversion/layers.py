@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from atlaspress.atlas.files import write_json
 from atlaspress.atlas.geometry import Floats
@@ -18,12 +18,10 @@ from atlaspress.conversion.making import layer_of
 from atlaspress.conversion.placement import place_in_world
 from atlaspress.conversion.pyramids.contrast import Contrast, measure_contrast
 from atlaspress.conversion.pyramids.stage import build_image, build_labels
-from atlaspress.conversion.recipe import ImageSettings, LabelSettings, Recipe
+from atlaspress.conversion.recipe import ImageSettings, LabelSettings, LayerSettings, Recipe
+from atlaspress.conversion.registration.stage import Registration
 from atlaspress.conversion.sections import Series
 from atlaspress.conversion.workshop import Workshop
-
-if TYPE_CHECKING:
-    from atlaspress.conversion.registration.stage import Registration
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ def store_layers(
     recipe: Recipe,
     scanned: Mapping[str, Series],
     numbers: range,
-    registration: "Registration | None",
+    registration: Registration | None,
     workshop: Workshop,
 ) -> tuple[Layer, ...]:
     """Write every series' volumes. Those on the sections get a plane for each of `numbers`."""
@@ -69,7 +67,7 @@ def store_layers(
 
 
 def _align(
-    series: Series, numbers: range, registration: "Registration | None"
+    series: Series, numbers: range, registration: Registration | None
 ) -> tuple[Series, range]:
     if registration is None or series.voxel_to_world_nm is not None:
         return series, range(max(series.sections) + 1)
@@ -78,8 +76,8 @@ def _align(
     return replace(aligned, sections=planes, spacing_nm=series.spacing_nm * numbers.step), numbers
 
 
-def _is_computed(settings: object) -> bool:
-    return bool(getattr(settings, "inputs", None) or getattr(settings, "fit", None))
+def _is_computed(settings: LayerSettings) -> bool:
+    return bool(settings.inputs or (isinstance(settings, ImageSettings) and settings.fit))
 
 
 def _describe(stacked: _Stacked, recipe: Recipe) -> dict[str, Any]:
@@ -103,7 +101,7 @@ def _store_image(
     stacked: _Stacked,
     recipe: Recipe,
     contrast: Contrast,
-    registration: "Registration | None",
+    registration: Registration | None,
     workshop: Workshop,
 ) -> dict[str, Any]:
     series, numbers = stacked.scanned, stacked.numbers
