@@ -71,13 +71,16 @@ def _toml(value: object) -> str:
     return f'`"{value}"`' if value and isinstance(value, str) else ""
 
 
-def _commands(command: click.Command, name: str) -> Iterator[str]:
-    context = click.Context(command, info_name=name, terminal_width=96, max_content_width=96)
+def _commands(
+    command: click.Command, name: str, parent: click.Context | None = None
+) -> Iterator[str]:
+    # A command keeps the help option of its first context, so this one is made as a real one is.
+    context = click.Context(command, parent, name, terminal_width=96, **command.context_settings)
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
-            yield from _commands(command.get_command(context, child) or command, f"{name} {child}")
+            yield from _commands(command.get_command(context, child) or command, child, context)
     else:
-        yield f"\n## `{name}`\n\n```text\n{command.get_help(context)}\n```\n"
+        yield f"\n## `{context.command_path}`\n\n```text\n{command.get_help(context)}\n```\n"
 
 
 def _functions() -> Iterator[str]:
