@@ -92,6 +92,13 @@ class Recipe(Settings):
         description="Stands in addresses and stored links, so keep it once links are shared. "
         "By default, the name of the output folder.",
     )
+    lineage: str | None = Field(
+        None,
+        pattern=r"^[0-9a-z]{0,32}$",
+        description="Tells this project apart from others with the same `id`, so that they share "
+        "no links, tours or reviewers. `init` writes it; without it and an `id`, the first build "
+        "picks one.",
+    )
     description: str = Field("", description="A paragraph for the gallery and the atlas's page.")
     authors: Annotated[tuple[str, ...], OneOrMore] = Field((), description="A list of names.")
     license: str = Field("", description='The terms of use, such as `"CC-BY-4.0"`.')
