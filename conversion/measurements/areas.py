@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array, Floats
-from atlaspress.atlas.manifest import Layer
 from atlaspress.atlas.meshes import Mesh, Meshes
 from atlaspress.atlas.voxels import NM_TO_MM, layer_to_world
+from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.measurements.dividers import Side
 from atlaspress.conversion.tasks import Task
-from atlaspress.conversion.workshop import Workshop
 
-_LEAST_PER_TASK = 64
+if TYPE_CHECKING:  # workers are spared the import of pydantic
+    from atlaspress.atlas.folder import AtlasFolder
+    from atlaspress.atlas.manifest import Layer
+    from atlaspress.conversion.workshop import Workshop
 
 
 class Surface(NamedTuple):
@@ -27,18 +28,17 @@ class Surface(NamedTuple):
 
 
 def measure_surfaces(
-    atlas: AtlasFolder, layer: Layer, sides: Sequence[Side], workshop: Workshop
+    atlas: "AtlasFolder", layer: "Layer", sides: Sequence[Side], workshop: "Workshop"
 ) -> list[Surface]:
     """One for each of the layer's structures, with its children."""
     meshes = Meshes.open(atlas.path / str(layer.meshes))
     ids = [structure.mesh_id or structure.id for structure in layer.structures]
     to_mm = NM_TO_MM @ layer_to_world(layer)
-    folder = workshop.folder("areas", layer.meshes, ids, to_mm, sides)
-    size = max(_LEAST_PER_TASK, len(ids) // 200)
+    folder = workshop.folder("areas", layer.meshes, to_mm, sides)
+    size = -(-len(ids) // (2 * workshop.workers))
     work = partial(_surfaces, meshes, to_mm, sides, layer.voxel_size_nm[2], layer.size_xyz[2])
-    tasks = (
-        Task(partial(work, ids[a : a + size]), folder / str(a)) for a in range(0, len(ids), size)
-    )
+    batches = (ids[at : at + size] for at in range(0, len(ids), size))
+    tasks = (Task(partial(work, batch), folder / fingerprint(batch)) for batch in batches)
     return [surface for batch in workshop.run(f"Areas of {layer.name}", tasks) for surface in batch]
 
 
@@ -50,15 +50,18 @@ def _surfaces(
     depth: int,
     ids: Sequence[int],
 ) -> list[Surface]:
-    surfaces = []
+    surfaces, linear = [], to_mm[:3, :3]
+    to_mm2 = np.linalg.det(linear) * np.linalg.inv(linear)  # how area vectors are transformed
     for mesh_id in ids:
         totals, outlines = np.zeros(len(sides)), np.zeros(depth)
         for fragment in meshes.fragments(mesh_id):
-            areas = np.linalg.norm(fragment.moved(to_mm).area_vectors(), axis=1)
+            vectors = fragment.area_vectors()
+            areas = np.linalg.norm(vectors @ to_mm2, axis=1)
             totals += [(areas * _shares(fragment, side)).sum() for side in sides]
-            outlines += _outlines(fragment, spacing_nm, depth)
+            heights = fragment.vertices[:, 2][np.ascontiguousarray(fragment.faces.T)] / spacing_nm
+            outlines += _outlines(np.hypot(*vectors[:, :2].T), heights, depth)
         planes = np.flatnonzero(outlines > 1e-9 * outlines.max())
-        surfaces.append(Surface(totals.tolist(), planes, outlines[planes]))
+        surfaces.append(Surface(totals.tolist(), planes.astype(np.int32), outlines[planes]))
     return surfaces
 
 
@@ -74,12 +77,10 @@ def _shares(mesh: Mesh, side: Side) -> Array:
     return shares
 
 
-def _outlines(mesh: Mesh, spacing_nm: float, depth: int) -> Array:
-    """Each face's upright area, spread evenly over the planes that it spans."""
-    upright = np.hypot(*mesh.area_vectors()[:, :2].T)
-    heights = mesh.vertices[:, 2][mesh.faces] / spacing_nm
-    first = np.floor(heights.min(axis=1)).clip(0, depth - 1).astype(int)
-    stop = np.ceil(heights.max(axis=1)).clip(first + 1, depth).astype(int)
+def _outlines(upright: Array, heights: Array, depth: int) -> Array:
+    """Each face's upright area, spread evenly over the planes that its three corners span."""
+    first = np.floor(heights.min(axis=0)).clip(0, depth - 1).astype(int)
+    stop = np.ceil(heights.max(axis=0)).clip(first + 1, depth).astype(int)
     each = upright / (stop - first)
     steps = np.bincount(first, each, depth + 1) - np.bincount(stop, each, depth + 1)
     return np.cumsum(steps)[:depth]

@@ -15,18 +15,18 @@ import numpy as np
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.manifest import Layer, Structure
+from atlaspress.conversion.connected import find_pieces
 from atlaspress.conversion.measurements import plots, spreads
-from atlaspress.conversion.measurements.pieces import number_pieces
 from atlaspress.conversion.measurements.results import Plot, Result, Table
 from atlaspress.conversion.measurements.tallies import scanned_planes
-from atlaspress.conversion.sections import Section, Series
+from atlaspress.conversion.sections import Box, Section, Series
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
 Found = dict[tuple[int, str], spreads.Spread]  # by id and quantity
 
 _QUANTITIES = ("length", "diameter")
-_TILE, _LONGEST_PIXELS = 3072, 1024  # a longer profile may be cut short in a large section
+_TILE, _LONGEST_PIXELS = 2048, 1024  # a longer profile may be cut short in a large section
 _FEWEST_PIXELS = 5
 _ROUND = 1.3  # squared outline over that of a disk: about 2.5 times as long as wide
 
@@ -88,20 +88,29 @@ def _measure(atlas: AtlasFolder, layer: Layer, series: Series, workshop: Worksho
 
 
 def _in_section(section: Section, pixel_nm: tuple[float, float]) -> Found:
+    found: Found = defaultdict(Counter)
+    for tile in section.box.tiles(_TILE, _TILE):
+        sizes = defaultdict(list)
+        for label, mask in _profiles(section, tile):
+            sizes[label].append(ribbon(mask, pixel_nm))
+        for label, pairs in sizes.items():
+            for quantity, values in zip(_QUANTITIES, np.transpose(pairs), strict=True):
+                found[label, quantity].update(spreads.spread_of(values))
+    return dict(found)
+
+
+def _profiles(section: Section, tile: Box) -> Iterator[tuple[int, Array]]:
+    """The id and mask of each profile whose bounding box has its first corner in a tile."""
     from scipy.ndimage import find_objects
 
-    sizes = defaultdict(list)
-    for tile in section.box.tiles(_TILE, _TILE):
-        around = tile.grown(_LONGEST_PIXELS).clipped(section.box)
-        ids, own = section.read(around)[..., 0], tile.within(around)
-        pieces, _ = number_pieces(ids)
-        for number, (rows, columns) in enumerate(find_objects(pieces), 1):
-            if own.top <= rows.start < own.bottom and own.left <= columns.start < own.right:
-                mask = pieces[rows, columns] == number
-                if mask.sum() >= _FEWEST_PIXELS:
-                    sizes[int(ids[rows, columns][mask][0])].append(ribbon(mask, pixel_nm))
-    return {
-        (structure, quantity): spreads.spread_of(values)
-        for structure, pairs in sizes.items()
-        for quantity, values in zip(_QUANTITIES, np.transpose(pairs), strict=True)
-    }
+    ends = tile.bottom + _LONGEST_PIXELS, tile.right + _LONGEST_PIXELS
+    around = Box(tile.top - 1, tile.left - 1, *ends).clipped(section.box)
+    pieces, own = find_pieces(section.read(around)[..., 0]), tile.within(around)
+    numbers, labels = pieces.painted(), pieces.ids
+    numbers += 1
+    boxes = find_objects(numbers, len(labels)) if len(labels) else []
+    pixels = np.bincount(pieces.of_run, pieces.runs.stop - pieces.runs.start)
+    for piece in np.flatnonzero(pixels >= _FEWEST_PIXELS).tolist():
+        rows, columns = boxes[piece]
+        if own.top <= rows.start < own.bottom and own.left <= columns.start < own.right:
+            yield int(labels[piece]), numbers[rows, columns] == piece + 1

@@ -11,14 +11,16 @@ from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.voxels import NM_TO_MM, Grid
 from atlaspress.conversion.blocks import cut_blocks
+from atlaspress.conversion.connected import find_pieces, linked_groups
 from atlaspress.conversion.measurements.results import Table, rounded
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
-_BLOCK_XYZ = (256, 256, 128)
+_BLOCK_SIDE, _DEEPEST_BLOCK = 256, 128
+_BYTES_PER_VOXEL = 60  # held where the labels are noise
 
 
-class _Pieces(NamedTuple):
+class _Block(NamedTuple):
     """The pieces within one block, which shares its last plane on each axis with the next."""
 
     ids: Array
@@ -31,7 +33,9 @@ def pieces_table(
 ) -> Table:
     """For the structures that have voxels of their own."""
     layers = {layer.name: layer for layer, _ in chosen}
-    found = {name: _find_pieces(Grid.of(atlas, la), name, workshop) for name, la in layers.items()}
+    found = {
+        name: _piece_volumes(Grid.of(atlas, la), name, workshop) for name, la in layers.items()
+    }
     rows = []
     for layer, structure in chosen:
         if (volumes := found[layer.name].get(structure.id)) is not None:
@@ -42,13 +46,12 @@ def pieces_table(
     return Table("pieces.csv", "Connected pieces", note, header, rows)
 
 
-def _find_pieces(grid: Grid, name: str, workshop: Workshop) -> dict[int, Array]:
+def _piece_volumes(grid: Grid, name: str, workshop: Workshop) -> dict[int, Array]:
     """The volume in mm³ of each piece of each id."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    folder = workshop.folder("pieces", grid)
-    blocks = enumerate(cut_blocks(0, grid.level.size_xyz, _BLOCK_XYZ, overlap=1))
+    depth = workshop.task_memory // (_BYTES_PER_VOXEL * _BLOCK_SIDE**2)
+    size = _BLOCK_SIDE, _BLOCK_SIDE, min(max(depth, 1), _DEEPEST_BLOCK)
+    folder = workshop.folder("pieces", grid, size)
+    blocks = enumerate(cut_blocks(0, grid.level.size_xyz, size, overlap=1))
     tasks = (Task(partial(_label, grid, *box), folder / str(number)) for number, box in blocks)
     found = workshop.run(f"Pieces of {name}", tasks)
     links, count = [np.zeros((2, 0), int)], 0
@@ -61,7 +64,7 @@ def _find_pieces(grid: Grid, name: str, workshop: Workshop) -> dict[int, Array]:
                 waiting[wall] = pieces + count
         count += len(block.ids)
     a, b = np.hstack(links)
-    _, whole = connected_components(coo_array((np.ones(len(a)), (a, b)), (count, count)), False)
+    whole = linked_groups(a, b, count)
     voxels = np.bincount(whole, np.concatenate([block.voxels for block in found]))
     ids = np.concatenate([block.ids for block in found])[np.unique(whole, return_index=True)[1]]
     order, voxel_mm3 = np.argsort(ids), abs(np.linalg.det(NM_TO_MM @ grid.to_world_nm))
@@ -69,34 +72,26 @@ def _find_pieces(grid: Grid, name: str, workshop: Workshop) -> dict[int, Array]:
     return dict(zip(labels.tolist(), np.split(voxels[order] * voxel_mm3, firsts[1:]), strict=True))
 
 
-def number_pieces(ids: Array) -> tuple[Array, int]:
-    """Each connected piece of each id numbered from 1, and how many there are."""
-    from skimage.measure import label
-
-    pieces, count = label(ids, return_num=True)  # type: ignore[no-untyped-call]
-    return pieces, count
-
-
-def _label(grid: Grid, start: Array, stop: Array) -> _Pieces:
+def _label(grid: Grid, start: Array, stop: Array) -> _Block:
     ids = grid.read(start, stop)[..., 0]
-    if not ids.any():
-        return _Pieces(np.zeros(0, ids.dtype), np.zeros(0, int), {})
-    pieces, count = number_pieces(ids)
-    shared = (stop < grid.level.size_xyz)[::-1]
-    own = pieces[tuple(slice(-1 if beyond else None) for beyond in shared)]
+    pieces, shared = find_pieces(ids), stop < grid.level.size_xyz
+    (z, y), runs = np.divmod(pieces.runs.row, ids.shape[1]), pieces.runs
+    width, height, depth = stop - start - shared
+    own = (np.minimum(runs.stop, width) - runs.start) * ((y < height) & (z < depth))
     walls: dict[tuple[int, ...], Array] = {}
-    for axis in range(3):
-        for end, corner in ((0, start), (-1, np.where(np.arange(3) == axis, stop - 1, start))):
-            if shared[2 - axis] if end else start[axis] > 0:
-                # Both blocks see the same plane, and so number its patches alike.
-                patches, number = number_pieces(ids.take(end, 2 - axis))
-                under = _value_of_each(patches, number, pieces.take(end, 2 - axis))
-                walls[axis, *corner.tolist()] = under - 1
-    voxels = np.bincount(own.reshape(-1), minlength=count + 1)[1:]
-    return _Pieces(_value_of_each(pieces, count, ids), voxels, walls)
+    if len(own):
+        numbers = pieces.painted()
+        for axis in range(3):
+            far = np.where(np.arange(3) == axis, stop - 1, start)
+            for end, corner, inner in ((0, start, start[axis] > 0), (-1, far, shared[axis])):
+                if inner and len(under := _under_patches(ids, numbers, 2 - axis, end)):
+                    walls[axis, *corner.tolist()] = under
+    return _Block(pieces.ids, np.bincount(pieces.of_run, own), walls)
 
 
-def _value_of_each(pieces: Array, count: int, values: Array) -> Array:
-    each = np.zeros(count + 1, values.dtype)
-    each[pieces] = values
-    return each[1:]
+def _under_patches(ids: Array, numbers: Array, axis: int, end: int) -> Array:
+    """Two blocks see the same plane, and so number its patches alike."""
+    patches = find_pieces(ids.take(end, axis))
+    firsts = patches.runs.row[patches.first_run], patches.runs.start[patches.first_run]
+    under: Array = numbers.take(end, axis)[firsts]
+    return under

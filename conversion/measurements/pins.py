@@ -13,9 +13,9 @@ from atlaspress.atlas.geometry import Floats, apply_affine
 from atlaspress.atlas.spreadsheets import read_sheet, read_text
 from atlaspress.atlas.views import EXTRAS, reference_layer, view_to_world_nm
 from atlaspress.atlas.voxels import NM_PER_MM, layer_to_world
-from atlaspress.conversion.measurements.dividers import sides_of
 from atlaspress.conversion.measurements.results import Table
 from atlaspress.conversion.measurements.settings import Split
+from atlaspress.conversion.measurements.splits import sides_of
 
 
 def pins_table(atlas: AtlasFolder, files: Mapping[str, Path], splits: Mapping[str, Split]) -> Table:

@@ -14,7 +14,6 @@ from atlaspress.conversion.measurements.results import Plot, Result, Table, roun
 from atlaspress.conversion.measurements.settings import Profile
 
 _MOST_STEPS, _MOST_LINES = 4000, 200
-_MOST_VOXELS = 50_000_000
 _COLORS = ("#0072b2", "#009e73", "#d55e00", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 
 
@@ -68,7 +67,7 @@ def _band(atlas: AtlasFolder, name: str, profile: Profile) -> tuple[Floats, Floa
 
 
 def _intensities(atlas: AtlasFolder, layer: Layer, band: Floats) -> dict[str, Floats]:
-    values = Grid.of(atlas, layer).sample(band.reshape(-1, 3), _MOST_VOXELS)
+    values = Grid.of(atlas, layer).sample(band.reshape(-1, 3))
     means = values.reshape(*band.shape[:2], -1).mean(axis=1)
     if layer.rgb or len(layer.channels) < 2:
         return {"": means.mean(axis=1)}

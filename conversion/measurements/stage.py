@@ -5,17 +5,18 @@ from pathlib import Path
 
 from atlaspress.atlas.errors import InputError, suggestion
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.hierarchy import select_structures, structures_by_layer
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.conversion.fingerprints import file_stamp
 from atlaspress.conversion.measurements.centre_lines import centre_line_reports
 from atlaspress.conversion.measurements.counts import count_tables, read_counts
-from atlaspress.conversion.measurements.dividers import check_splits
 from atlaspress.conversion.measurements.pins import pins_table, read_pins
 from atlaspress.conversion.measurements.profiles import profile_reports
 from atlaspress.conversion.measurements.results import Result, write_results
 from atlaspress.conversion.measurements.settings import MeasurementSettings
 from atlaspress.conversion.measurements.size_reports import size_reports
+from atlaspress.conversion.measurements.splits import check_splits
 from atlaspress.conversion.measurements.volumes import measure_sizes
 from atlaspress.conversion.sections import Series
 from atlaspress.conversion.workshop import Workshop
@@ -53,8 +54,13 @@ def measure_atlas(
     scanned: Mapping[str, Series],
     settings: MeasurementSettings,
     workshop: Workshop,
+    *,
+    counted: Mapping[str, Array] = {},
 ) -> str:
-    """The address of the part. `scanned` holds each layer as it was before registration."""
+    """The address of the part. `scanned` holds each layer as it was before registration.
+
+    A layer that was published as scanned may be `counted`, as uint64 rows of plane, id and voxels.
+    """
     files = (
         *settings.pins.values(),
         *(count.table for count in settings.counts.values() if count.table),
@@ -66,7 +72,7 @@ def measure_atlas(
 
     def make(out: Path, scratch: Path) -> list[Path]:
         before = set(workshop.used)
-        write_results(out, _results(atlas, scanned, settings, scratch, workshop))
+        write_results(out, _results(atlas, scanned, counted, settings, scratch, workshop))
         return [path.relative_to(workshop.cache) for path in workshop.used - before]
 
     # The counts of pixels stay in the cache, so that a new name or colour costs no second count.
@@ -78,12 +84,15 @@ def measure_atlas(
 def _results(
     atlas: AtlasFolder,
     scanned: Mapping[str, Series],
+    counted: Mapping[str, Array],
     settings: MeasurementSettings,
     scratch: Path,
     workshop: Workshop,
 ) -> Iterator[Result]:
     sizes = {
-        layer.name: measure_sizes(atlas, layer, scanned[layer.name], settings.splits, workshop)
+        layer.name: measure_sizes(
+            atlas, layer, scanned[layer.name], counted.get(layer.name), settings.splits, workshop
+        )
         for layer in atlas.manifest.layers
         if layer.structures
     }

@@ -157,7 +157,7 @@ def _spreads(
         regions = np.zeros(len(some), int)
         if survey.regions:
             world = apply_affine(survey.grid.to_world_nm, indices)
-            regions = survey.regions.sample(world, _VOXELS_AT_ONCE)[:, 0]
+            regions = survey.regions.sample(world)[:, 0]
         for number in np.unique(which).tolist():
             mine = which == number
             spreads[ids[number], WHOLE] += spread_of(values[mine])

@@ -13,9 +13,9 @@ from atlaspress.atlas.hierarchy import families
 from atlaspress.atlas.manifest import Layer
 from atlaspress.atlas.voxels import NM_PER_MM
 from atlaspress.conversion.measurements.areas import Surface, measure_surfaces
-from atlaspress.conversion.measurements.dividers import sides_of
 from atlaspress.conversion.measurements.settings import Split
-from atlaspress.conversion.measurements.tallies import Tally, tally_sections
+from atlaspress.conversion.measurements.splits import sides_of
+from atlaspress.conversion.measurements.tallies import scanned_planes, tally_sections
 from atlaspress.conversion.sections import Series
 from atlaspress.conversion.workshop import Workshop
 
@@ -65,7 +65,7 @@ class Sizes:
         return self._outlines.weighted(self._weights(planes), len(self.surfaces))
 
     def _weights(self, planes: Array | None) -> Floats:
-        return plane_weights(self.planes if planes is None else planes, self.planes, self.layer)
+        return _plane_weights(self.planes if planes is None else planes, self.planes, self.layer)
 
     @cached_property
     def _families(self) -> tuple[Array, Array]:
@@ -83,7 +83,7 @@ class Sizes:
         )
 
 
-def plane_weights(used: Array, scanned: Array, layer: Layer) -> Floats:
+def _plane_weights(used: Array, scanned: Array, layer: Layer) -> Floats:
     """How many planes each stands for, if the others are interpolated from the `used` ones.
 
     The total is that from the first to the last of the `scanned` planes.
@@ -98,23 +98,28 @@ def measure_sizes(
     atlas: AtlasFolder,
     layer: Layer,
     series: Series,
+    counted: Array | None,
     splits: Mapping[str, Split],
     workshop: Workshop,
 ) -> Sizes:
-    """Volumes come from the sections as scanned, and areas from the meshes."""
+    """Volumes come from the sections as scanned, and areas from the meshes.
+
+    The sections are read again only for sides, or if the whole is not `counted` already.
+    """
     sides = sides_of(atlas, layer, splits)
-    tallies = tally_sections(atlas, layer, series, list(sides.values()), workshop)
-    pixels = {side: _amounts(layer, tallies, place) for place, side in enumerate(sides)}
+    tallies = [] if counted is None else [counted]
+    if uncounted := list(sides.values())[len(tallies) :]:
+        tallies += tally_sections(atlas, layer, series, uncounted, workshop)
+    pixels = {side: _amounts(layer, rows) for side, rows in zip(sides, tallies, strict=True)}
     surfaces = measure_surfaces(atlas, layer, list(sides.values()), workshop)
-    return Sizes(layer, tuple(sides), np.array(list(tallies)), pixels, surfaces)
+    planes = np.array(list(scanned_planes(atlas, layer, series)))
+    return Sizes(layer, tuple(sides), planes, pixels, surfaces)
 
 
-def _amounts(layer: Layer, tallies: Mapping[int, Tally], side: int) -> Amounts:
-    places = {structure.id: place for place, structure in enumerate(layer.structures)}
-    rows = [
-        (z, places[label], count)
-        for z, tally in tallies.items()
-        for label, count in tally[side].items()
-        if label in places
-    ]
-    return Amounts(*np.array(rows, np.int64).reshape(-1, 3).T)
+def _amounts(layer: Layer, rows: Array) -> Amounts:
+    """From rows of plane, id and pixels. A speck that registration lost is no structure."""
+    ids = np.array([structure.id for structure in layer.structures], np.uint64)
+    order = np.argsort(ids)
+    places = order[np.searchsorted(ids, rows[:, 1], sorter=order).clip(max=len(ids) - 1)]
+    known = ids[places] == rows[:, 1]
+    return Amounts(rows[known, 0].astype(np.intp), places[known], rows[known, 2].astype(float))

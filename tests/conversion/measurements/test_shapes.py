@@ -61,9 +61,10 @@ def test_blocks_leave_no_mark_on_thickness(workshop, monkeypatch, in_plane):
 
 
 def test_pieces_in_blocks_are_those_of_the_whole(workshop, monkeypatch):
-    monkeypatch.setattr(pieces, "_BLOCK_XYZ", (7, 9, 5))
+    monkeypatch.setattr(pieces, "_BLOCK_SIDE", 9)
+    monkeypatch.setattr(pieces, "_DEEPEST_BLOCK", 5)
     labels = np.random.default_rng(0).choice(3, (16, 28, 30), p=(0.8, 0.1, 0.1))
-    found = pieces._find_pieces(grid_of(labels, workshop), "noise", workshop)
+    found = pieces._piece_volumes(grid_of(labels, workshop), "noise", workshop)
     for label in (1, 2):
         sizes = np.bincount(ndimage.label(labels == label, np.ones((3, 3, 3)))[0].ravel())[1:]
         assert np.sort(found[label]) * 1e9 == pytest.approx(np.sort(sizes))

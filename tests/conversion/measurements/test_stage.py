@@ -197,6 +197,8 @@ def test_colin27s_volumes_equal_a_plain_count(real_data, tmp_path):
 
 def test_a_new_name_is_measured_without_counting_pixels_again(tmp_path):
     write_project(tmp_path)
+    split = '[measurements]\nsplits.side = { sides = ["a", "b"], point_mm = [0.1, 0, 0] }\n'
+    edit(tmp_path / "atlas.toml", "[sections]", split + "[sections]")
     records = []
     for old, new in (("Heart", "Heart"), ("Heart", "Heart"), ("Heart", "Cor")):
         edit(tmp_path / "organs.csv", old, new)
