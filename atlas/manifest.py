@@ -110,6 +110,7 @@ class Manifest(Record):
     format: Literal["atlaspress"] = "atlaspress"
     format_version: int = FORMAT_VERSION
     id: Annotated[str, Field(pattern=ATLAS_ID)]
+    lineage: Annotated[str, Field(pattern=r"^[0-9a-z]*$")] = ""  # see lineage.py
     title: str
     description: str = ""
     authors: tuple[str, ...] = ()

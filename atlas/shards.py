@@ -121,7 +121,7 @@ def _encode_table(rows: Sequence[tuple[int, int, int]], encoding: Encoding) -> b
     return igzip.compress(table, mtime=0) if encoding == "gzip" else table
 
 
-@lru_cache(maxsize=2048)  # parts never change, so an entry is never stale
+@lru_cache(maxsize=256)  # parts never change, so an entry is never stale
 def _read_table(
     folder: Path, name: str, sharding: Sharding, minishard: int
 ) -> tuple[Path, dict[int, tuple[int, int]]]:

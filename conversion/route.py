@@ -5,6 +5,7 @@ from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.lineage import trace_lineage
 from atlaspress.atlas.manifest import Manifest, Sections
 from atlaspress.atlas.names import atlas_id
 from atlaspress.conversion.cache import claim_cache, prune_cache
@@ -14,27 +15,41 @@ from atlaspress.conversion.making import make_layers, read_layers
 from atlaspress.conversion.pictures.stage import make_pictures
 from atlaspress.conversion.placement import on_sections, section_numbers
 from atlaspress.conversion.publishing import check_destination, publish
-from atlaspress.conversion.recipe import Recipe, read_recipe
+from atlaspress.conversion.recipe import RECIPE, Recipe, read_recipe
 from atlaspress.conversion.registration.stage import Registration, register
 from atlaspress.conversion.sections import Series
 from atlaspress.conversion.series.sources import source_state
 from atlaspress.conversion.tasks import Crew
 from atlaspress.conversion.workshop import Workshop
 
-_CARRIED_OVER = {"title", "description", "authors", "license", "citation", "private"}
+_CARRIED_OVER = {
+    "id",
+    "lineage",
+    "title",
+    "description",
+    "authors",
+    "license",
+    "citation",
+    "private",
+}
 
 
 def follow_recipe(
     path: Path, atlas: Path, crew: Crew, every: int | None, quiet: bool
 ) -> AtlasFolder:
     """Bring the atlas up to date with the recipe at `path`."""
+    path = path / RECIPE if path.is_dir() else path
     recipe = read_recipe(path)
     if every is not None:
         sections = recipe.sections.model_copy(update={"every": every})
         recipe = recipe.model_copy(update={"sections": sections})
     check_destination(atlas)
     with claim_cache(atlas) as cache:
-        return _build(recipe, atlas, Workshop(cache, *crew, quiet))
+        name, lineage = recipe.id or atlas_id(atlas.name), recipe.lineage
+        if lineage is None:
+            lineage = trace_lineage(path, name, atlas, cache, named=bool(recipe.id))
+        recipe = recipe.model_copy(update={"id": name, "lineage": lineage})
+        return _build(recipe, atlas, Workshop(cache, *crew, quiet=quiet))
 
 
 def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
@@ -47,7 +62,6 @@ def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
     numbers = section_numbers(stack, recipe.sections.every)
     registration = _register(recipe, stack, workshop) if stack else None
     manifest = Manifest(
-        id=recipe.id or atlas_id(atlas.name),
         **recipe.model_dump(include=_CARRIED_OVER),
         oriented=bool(recipe.orientation) or all(s.oriented for s in scanned.values()),
         sections=registration and _describe_sections(recipe, stack, numbers, registration),

@@ -70,6 +70,12 @@ class Section(ABC):
     stamp: str  # changes whenever the pixels may have changed
     origin: str  # what messages call it, such as its file
 
+    @classmethod
+    def like(cls, other: "Section", /, **fields: Any) -> Self:
+        """A section with the shape, data type, stamp and origin of another, unless given here."""
+        kept = {name: getattr(other, name) for name in ("shape", "dtype", "stamp", "origin")}
+        return cls(**kept | fields)
+
     @property
     def box(self) -> Box:
         return Box(0, 0, *self.shape[:2])
@@ -98,8 +104,11 @@ class Section(ABC):
             return self.read()
         row_bytes = self.shape[1] * self.shape[2] * self.dtype.itemsize
         rows = max(1, _BAND_BYTES // (row_bytes * shrink)) * shrink
-        bands = (self.read(band) for band in self.box.tiles(rows, self.shape[1]))
-        return np.concatenate([shrunk(band, shrink, labels=labels) for band in bands])
+        small = np.empty((*(-(-n // shrink) for n in self.shape[:2]), self.shape[2]), self.dtype)
+        for band in self.box.tiles(rows, self.shape[1]):
+            top = band.top // shrink
+            small[top : top + rows // shrink] = shrunk(self.read(band), shrink, labels=labels)
+        return small
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,6 +196,10 @@ def _means(pixels: Array, height: int, width: int) -> Array:
 
     rows, columns, channels = pixels.shape
     if pixels.dtype.name in ("uint8", "uint16", "int16", "float32") and channels <= 4:
+        # OpenCV has vector code for halving alone.
+        while rows % (2 * height) == columns % (2 * width) == 0 and rows > 2 * height:
+            rows, columns = rows // 2, columns // 2
+            pixels = cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA)
         small = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
         return small.reshape(height, width, channels)
     groups = pixels.reshape(height, rows // height, width, columns // width, channels)

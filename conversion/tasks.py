@@ -20,8 +20,10 @@ from atlaspress.atlas.files import write_bytes
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
+_COORDINATOR_BYTES = 200_000_000
 _IDLE_WORKER_BYTES = 130_000_000
 _SMALLEST_TASK_BYTES = 32_000_000
+_USEFUL_TASK_BYTES = 120_000_000  # a budget that leaves each task less gets fewer workers
 _DEFAULT_WORKER_BYTES = 1_000_000_000
 _CLUSTER_WORKERS = 256  # how many a cluster is kept supplied for, unless told
 
@@ -33,9 +35,7 @@ _WORKER_ENVIRONMENT = {
     "OPENCV_FOR_THREADS_NUM": "1",
     "TIFFFILE_NUM_THREADS": "1",
     "ORT_DISABLE_TELEMETRY": "1",
-    # glibc otherwise hands each freed plane back to the system, and faults the next one in anew.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 
 
@@ -64,11 +64,12 @@ class Task(Generic[T]):
 
 
 class Crew(NamedTuple):
-    """Workers, and the bytes that each task may hold."""
+    """Workers, and their share of the memory budget. `Workshop` describes the fields."""
 
     executor: Executor
     workers: int
     task_memory: int
+    pool_memory: int | None
 
 
 @contextmanager
@@ -87,15 +88,22 @@ def open_crew(
     if scheduler:
         each = max(_SMALLEST_TASK_BYTES, (memory or _DEFAULT_WORKER_BYTES) - _IDLE_WORKER_BYTES)
         with _cluster_executor(scheduler) as executor:
-            yield Crew(executor, workers or _CLUSTER_WORKERS, each)
+            yield Crew(executor, workers or _CLUSTER_WORKERS, each, None)
         return
-    workers = workers or available_cores()
-    memory = memory or min(psutil.virtual_memory().total // 2, workers * _DEFAULT_WORKER_BYTES)
-    shared = memory - _IDLE_WORKER_BYTES  # the coordinating process takes its share first
-    workers = max(1, min(workers, shared // (_IDLE_WORKER_BYTES + _SMALLEST_TASK_BYTES)))
-    each = max(_SMALLEST_TASK_BYTES, shared // workers - _IDLE_WORKER_BYTES)
-    with local_executor(workers, preload) as executor:
-        yield Crew(executor, workers, each)
+    most = memory or psutil.virtual_memory().total // 2
+    affordable = (most - idle_bytes(0)) // (_IDLE_WORKER_BYTES + _USEFUL_TASK_BYTES)
+    workers = max(1, min(workers or available_cores(), affordable))
+    pool = max(_SMALLEST_TASK_BYTES, most - idle_bytes(workers))
+    each = pool // workers
+    if not memory:
+        each = min(each, _DEFAULT_WORKER_BYTES - _IDLE_WORKER_BYTES)
+    with local_executor(workers, preload, kept_bytes=each // 4) as executor:
+        yield Crew(executor, workers, each, pool)
+
+
+def idle_bytes(workers: int) -> int:
+    """What the processes of a local build hold besides their tasks."""
+    return _COORDINATOR_BYTES + workers * _IDLE_WORKER_BYTES
 
 
 def available_cores() -> int:
@@ -106,17 +114,21 @@ def available_cores() -> int:
 
 
 @contextmanager
-def local_executor(workers: int, preload: Sequence[str] = ()) -> Iterator[Executor]:
+def local_executor(
+    workers: int, preload: Sequence[str] = (), kept_bytes: int = 128 << 20
+) -> Iterator[Executor]:
     """Worker processes on this machine, which end with the block.
 
-    They start with the first task or, to import the modules `preload` meanwhile, at once.
+    They start with the first task or, to import the modules `preload` meanwhile, at once. Each keeps
+    up to `kept_bytes` of freed memory, which glibc would hand back only to fault it in anew.
     """
     import loky
 
     # loky replaces a worker that has grown, between two tasks. That suits the memory budget.
     warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
+    environment = _WORKER_ENVIRONMENT | {"MALLOC_TRIM_THRESHOLD_": str(kept_bytes)}
     executor = loky.ProcessPoolExecutor(
-        workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
+        workers, initializer=_follow_parent, initargs=(os.getpid(),), env=environment
     )
     try:
         for _ in range(workers if preload else 0):

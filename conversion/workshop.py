@@ -10,15 +10,16 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from atlaspress.atlas.errors import AtlaspressError
+from atlaspress.atlas.errors import AtlaspressError, InputError
 from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.parts import Part, seal
 from atlaspress.conversion.progress import progress
-from atlaspress.conversion.tasks import Task, open_crew
+from atlaspress.conversion.tasks import Task, idle_bytes, open_crew
 
 T = TypeVar("T")
 
 CACHE_REVISION = 1  # raise it when a stage gives other results for the same inputs
+_QUEUED_FOR_EACH_WORKER = 4
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Workshop:
     executor: Executor
     workers: int
     task_memory: int  # the bytes that one task may hold; it may change speed, never a result
+    pool_memory: int | None = None  # the most for all running tasks, where they share a machine
     quiet: bool = False
     sealed: dict[str, Part] = field(default_factory=dict)
     used: set[Path] = field(default_factory=set)
@@ -45,8 +47,30 @@ class Workshop:
         self.used.add(path)
         return path
 
-    def run(self, title: str, tasks: Iterable[Task[T]]) -> list[T]:
-        """Run the tasks that are not yet done, with progress; give all their results in order."""
+    def share_out(self, tasks: int, least: int, what: str) -> tuple[int, int]:
+        """How many of some tasks run at once, and the bytes for each, if each needs `least`.
+
+        It refuses `what` if not even one fits.
+        """
+        if self.pool_memory is None:
+            return self.workers, max(least, self.task_memory)
+        if least > self.pool_memory:
+            enough = -(-(least + idle_bytes(self.workers)) // 100_000_000) * 100
+            raise InputError(
+                f"{what} needs more memory. Give --memory {enough}MB or more, with "
+                f"--workers {self.workers}."
+            )
+        at_once = max(1, min(self.workers, tasks, self.pool_memory // least))
+        return at_once, max(least, self.workers * self.task_memory // at_once)
+
+    def run(self, title: str, tasks: Iterable[Task[T]], *, memory: int = 0) -> list[T]:
+        """Run the tasks that are not yet done, with progress; give all their results in order.
+
+        `memory` is what one task holds whatever the budget, so that fewer may run at once.
+        """
+        most = _QUEUED_FOR_EACH_WORKER * self.workers
+        if self.pool_memory and memory * self.workers > self.pool_memory:
+            most = max(1, self.pool_memory // memory)
         numbered = list(enumerate(tasks))
         results = {index: task() for index, task in numbered if task.done}
         waiting = ((index, task) for index, task in numbered if index not in results)
@@ -54,7 +78,7 @@ class Workshop:
         with progress(title, len(numbered) - len(results), quiet=self.quiet) as advance:
             try:
                 while len(results) < len(numbered):
-                    room = 4 * self.workers - len(running)
+                    room = most - len(running)
                     running |= {self.executor.submit(t): i for i, t in islice(waiting, room)}
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         results[running.pop(future)] = future.result()
@@ -127,4 +151,4 @@ def open_workshop(
 ) -> Iterator[Workshop]:
     """A workshop with workers of its own, as `open_crew` gives them."""
     with open_crew(workers, memory) as crew:
-        yield Workshop(cache.absolute(), *crew, quiet)
+        yield Workshop(cache.absolute(), *crew, quiet=quiet)
