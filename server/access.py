@@ -6,6 +6,7 @@ from wsgiref.types import WSGIEnvironment
 
 from werkzeug.http import parse_cookie
 
+from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.manifest import Manifest
 from atlaspress.server.keys import TRUST_S, Key, Keys
 
@@ -24,8 +25,9 @@ class Rights:
     def author(self) -> bool:
         return any(key.kind != "reviewer" for key in self.keys)
 
-    def allow(self, atlas_id: str) -> bool:
-        return any(key.kind != "reviewer" or key.atlas == atlas_id for key in self.keys)
+    def allow(self, manifest: Manifest) -> bool:
+        own = filing_key(manifest)
+        return any(key.kind != "reviewer" or key.atlas == own for key in self.keys)
 
 
 class Access:
@@ -34,7 +36,7 @@ class Access:
         self._remembered: dict[tuple[str, str], tuple[float, Rights]] = {}
 
     def may_view(self, environ: WSGIEnvironment, manifest: Manifest) -> bool:
-        return not manifest.private or self.rights(environ).allow(manifest.id)
+        return not manifest.private or self.rights(environ).allow(manifest)
 
     def rights(self, environ: WSGIEnvironment) -> Rights:
         headers = environ.get("HTTP_AUTHORIZATION", ""), environ.get("HTTP_COOKIE", "")

@@ -26,6 +26,7 @@ def backup(
         target = open_database(sqlite_url(partial))
         try:
             with target.begin() as connection:
+                _make_room(connection)
                 return _copy(source, connection)
         finally:
             target.dispose()
@@ -62,7 +63,8 @@ def _check_backup(url: str, file: Path | str) -> None:
 
 
 def _make_room(target: sa.Connection) -> None:
-    """A server that has only been started holds a token, which gives way to the backup's."""
+    """A server that has only been started holds a token and a name, which both give way."""
+    target.execute(tables.identity.delete())
     target.execute(tables.keys.delete().where(tables.keys.c.kind != "reviewer"))
     for table in _tables(target).values():
         if count := target.scalar(sa.select(sa.func.count()).select_from(table)):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder, parse_manifest
+from atlaspress.atlas.lineage import filing_key, id_in
 from atlaspress.atlas.manifest import MANIFEST
 
 _RECHECK_S = 0.25
@@ -84,6 +85,11 @@ class Catalogue:
         self.atlases()  # a rebuild may have changed an id
         folder = self._by_id.get(atlas_id)
         return folder.build if folder else None
+
+    def filed_under(self, key: str) -> AtlasFolder | None:
+        """The atlas that something in the database belongs to, rather than one of the same id."""
+        build = self.newest(id_in(key))
+        return build.atlas if build and filing_key(build.atlas.manifest) == key else None
 
     def atlases(self) -> list[AtlasFolder]:
         """All of them, in the order in which they were named."""

@@ -42,10 +42,19 @@ def current() -> Server:
 def open_atlas(atlas_id: str) -> AtlasFolder:
     """The newest build of an atlas. To those without a key, a private one does not exist."""
     build = current().catalogue.newest(atlas_id)
-    if not build or not current().access.may_view(request.environ, build.atlas.manifest):
+    return _admitted(build.atlas if build else None)
+
+
+def open_owner(key: str) -> AtlasFolder:
+    """The same, for the atlas that a link or a class is filed under."""
+    return _admitted(current().catalogue.filed_under(key))
+
+
+def _admitted(atlas: AtlasFolder | None) -> AtlasFolder:
+    if not atlas or not current().access.may_view(request.environ, atlas.manifest):
         abort(404, NOT_HERE)
-    g.atlas = build.atlas
-    return build.atlas
+    g.atlas = atlas
+    return atlas
 
 
 def visible_atlases() -> list[AtlasFolder]:

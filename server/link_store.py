@@ -11,6 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.lineage import filing_key
+from atlaspress.atlas.manifest import Manifest
 from atlaspress.atlas.names import folder_name
 from atlaspress.atlas.texts import clean_text
 from atlaspress.server.tables import links
@@ -27,7 +30,7 @@ _PASTED = re.compile(r".*(?:/s/|[?&]link=)([\w-]+)")
 @dataclass(frozen=True)
 class Link:
     id: str
-    atlas: str
+    atlas: str  # its filing key
     named: bool
     view: dict[str, Any]  # see atlas/stored_views.py
     caption: str = ""
@@ -90,6 +93,16 @@ class LinkStore:
             "copy the link from there."
         )
 
+    def resolve_in(self, text: str, atlas: AtlasFolder) -> Link:
+        """The same, but it must show this atlas."""
+        link = self.resolve(text)
+        if link.atlas != filing_key(atlas.manifest):
+            raise InputError(
+                f"The link '{link.id}' belongs to another atlas ({link.atlas}), not to the one in "
+                f"{atlas.path.name}. Use one atlas's links at a time."
+            )
+        return link
+
     def add(self, link: Link) -> bool:
         """False if the id is taken."""
         try:
@@ -123,16 +136,18 @@ class LinkStore:
             connection.execute(links.delete().where(links.c.id == link_id))
 
     def summaries(
-        self, atlas_id: str, *, named: bool, most: int | None = None
+        self, manifest: Manifest, *, named: bool | None = None, most: int | None = None
     ) -> list[LinkSummary]:
-        """Named links by name, or snapshots from the newest."""
+        """Named links by name, then snapshots from the newest; or those of one kind."""
         c = links.c
         query = (
             sa.select(
                 c.id, c.atlas, c.named, c.authored, c.caption, c.changed, c.picture.is_not(None)
             )
-            .where(c.atlas == atlas_id, c.named == named)
-            .order_by(c.id if named else c.changed.desc())
+            .where(
+                c.atlas == filing_key(manifest), sa.true() if named is None else c.named == named
+            )
+            .order_by(c.named.desc(), sa.case((c.named, c.id), else_=""), c.changed.desc())
             .limit(most)
         )
         with self._database.connect() as connection:

@@ -7,6 +7,7 @@ from flask import Blueprint, Response, abort, redirect, request
 from flask.typing import ResponseReturnValue
 
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.lineage import filing_key, id_in
 from atlaspress.atlas.stored_views import restore_view, store_view
 from atlaspress.atlas.texts import clean_text
 from atlaspress.atlas.views import State
@@ -16,6 +17,7 @@ from atlaspress.server.context import (
     is_author,
     json_body,
     open_atlas,
+    open_owner,
     require_author,
 )
 from atlaspress.server.link_pictures import clean_picture
@@ -40,13 +42,13 @@ def view_of(link: Link, atlas: AtlasFolder) -> SharedView:
 
 def describe(link: Link, atlas: AtlasFolder) -> dict[str, Any]:
     """The body of `api/links/<id>`."""
-    return {"id": link.id, "atlas": link.atlas, **asdict(view_of(link, atlas))}
+    return {"id": link.id, "atlas": atlas.manifest.id, **asdict(view_of(link, atlas))}
 
 
 def shared_view(link_id: str, atlas: AtlasFolder) -> SharedView:
     """What a link shows, for the page of an atlas that the visitor has been let into."""
     link = store().find(link_id)
-    if not link or link.atlas != atlas.manifest.id:
+    if not link or link.atlas != filing_key(atlas.manifest):
         abort(404, NOT_HERE)
     return view_of(link, atlas)
 
@@ -58,7 +60,7 @@ def store() -> LinkStore:
 def open_link(link_id: str) -> tuple[Link, AtlasFolder]:
     """A link, if the visitor may see its atlas."""
     link = store().find(link_id) or abort(404, NOT_HERE)
-    return link, open_atlas(link.atlas)
+    return link, open_owner(link.atlas)
 
 
 @blueprint.post("/api/links")
@@ -84,7 +86,10 @@ def read(link_id: str) -> ResponseReturnValue:
 def repoint(link_id: str) -> ResponseReturnValue:
     require_author()
     old = store().find(link_id) or abort(404, NOT_HERE)
-    link = _parse_link(old.id, True, {"atlas": old.atlas, "caption": old.caption} | json_body())
+    body = {"caption": old.caption} | json_body()
+    if "atlas" not in body:
+        body["atlas"] = open_owner(old.atlas).manifest.id
+    link = _parse_link(old.id, True, body)
     if not store().repoint(link):
         abort(409, "A snapshot never changes. Make a named link, which you can repoint.")
     return _addresses(link)
@@ -94,7 +99,7 @@ def repoint(link_id: str) -> ResponseReturnValue:
 def follow(link_id: str) -> ResponseReturnValue:
     link, _ = open_link(link_id)
     embed = "&embed" if "embed" in request.args else ""
-    return redirect(f"{request.script_root}/v/{link.atlas}/?link={link.id}{embed}")
+    return redirect(f"{request.script_root}/v/{id_in(link.atlas)}/?link={link.id}{embed}")
 
 
 @blueprint.get("/s/<link_id>/qr.<any(svg, png):kind>")
@@ -115,7 +120,7 @@ def _parse_link(link_id: str, named: bool, body: dict[str, Any]) -> Link:
     atlas = open_atlas(body["atlas"])
     return Link(
         link_id,
-        atlas.manifest.id,
+        filing_key(atlas.manifest),
         named,
         store_view(body.get("state"), atlas),
         clean_text(body.get("caption") or "", "caption", MOST_CAPTION),

@@ -10,14 +10,16 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.manifest import MANIFEST
 from atlaspress.server.addresses import Address
 from atlaspress.server.hosting.contents import open_public, stored_files, unsharded_files
-from atlaspress.server.hosting.mirror import Content, Folder, Progress, mirror, no_progress
+from atlaspress.server.hosting.mirror import SOURCE, Content, Folder, Progress, mirror, no_progress
 from atlaspress.server.link_store import Link, LinkStore
 from atlaspress.server.links import describe
 from atlaspress.server.page_data import Hosting
 from atlaspress.server.qr import QR_FORMATS, qr_code
 from atlaspress.server.rendering import site_pages
 from atlaspress.server.state import State
+from atlaspress.server.tables import identity
 from atlaspress.server.teaching.presenting import site_tours
+from atlaspress.server.teaching.shelf import Shelf
 
 _FORWARD = Markup(
     '<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
@@ -62,9 +64,13 @@ def _add_authored(
         return [f"No links were included, because no server has kept any in {state.folder}."]
     with state.open() as engine:
         files.update(site_tours(atlas, engine, address))
-        store, atlas_id = LinkStore(engine), atlas.manifest.id
-        known = [*store.summaries(atlas_id, named=True), *store.summaries(atlas_id, named=False)]
+        store = LinkStore(engine)
+        known = store.summaries(atlas.manifest)
         links = [link for one in known if one.authored and (link := store.find(one.id))]
+        drawn_on = bool(links) or any(one.revision for one in Shelf(atlas, engine).all())
+        with engine.connect() as connection:
+            database = connection.scalar(identity.select())
+    files[SOURCE] = json.dumps({"database": database, "drawn_on": drawn_on}).encode()
     for link in links:
         files.update(_link_files(link, atlas, address))
     notes = [f"Links included from {state.folder}: {len(links)}."]
@@ -76,7 +82,7 @@ def _add_authored(
 
 
 def _link_files(link: Link, atlas: AtlasFolder, address: Address | None) -> dict[str, bytes]:
-    target = f"../../v/{link.atlas}/?link={link.id}"
+    target = f"../../v/{atlas.manifest.id}/?link={link.id}"
     page = _FORWARD.format(title=link.caption or atlas.manifest.title, target=target)
     files = {
         f"s/{link.id}/index.html": page.encode(),

@@ -8,7 +8,7 @@ links = sa.Table(
     "links",
     metadata,
     sa.Column("id", sa.String(64), primary_key=True),
-    sa.Column("atlas", sa.Text, nullable=False, index=True),
+    sa.Column("atlas", sa.Text, nullable=False, index=True),  # see atlas/lineage.py
     sa.Column("named", sa.Boolean, nullable=False),  # a snapshot, if not
     sa.Column("authored", sa.Boolean, nullable=False),  # the author made or printed it
     sa.Column("view", sa.JSON, nullable=False),  # see atlas/stored_views.py
@@ -16,6 +16,9 @@ links = sa.Table(
     sa.Column("picture", sa.LargeBinary),  # JPEG
     sa.Column("changed", sa.Double, nullable=False),  # seconds since 1970
 )
+
+# One random row, by which a static site knows the database that its links and tours came from.
+identity = sa.Table("identity", metadata, sa.Column("id", sa.String(32), primary_key=True))
 
 keys = sa.Table(
     "keys",

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import sqlalchemy as sa
 from flask import Blueprint, Response, make_response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.lineage import filing_key, id_in, lineage_in
 from atlaspress.atlas.manifest import Manifest
 from atlaspress.server.author import reviewers, sheets
 from atlaspress.server.context import (
@@ -19,6 +21,8 @@ from atlaspress.server.context import (
 from atlaspress.server.keys import Key
 from atlaspress.server.link_store import LinkSummary, parse_name
 from atlaspress.server.links import store
+from atlaspress.server.tables import links
+from atlaspress.server.teaching.tables import tours
 
 blueprint = Blueprint("author", __name__, url_prefix="/author")
 
@@ -34,6 +38,7 @@ class _Shelf:
     recent: list[LinkSummary]
     reviewers: list[Key]
     structures: dict[str, sheets.Entry]
+    namesakes: list[str]  # lineages that may be this atlas's own from before, if it has nothing
 
 
 @blueprint.before_request
@@ -60,14 +65,14 @@ def dashboard() -> ResponseReturnValue:
 @blueprint.post("/links")
 def name_link() -> ResponseReturnValue:
     name = parse_name(request.form["name"])
-    if store().find(name):
+    if taken := store().find(name):
         raise InputError(
-            f"A link called '{name}' exists already, and may be in print. "
-            "Repoint that one, or choose another name."
+            f"A link called '{name}' exists already, in the atlas {taken.atlas}, and may be in "
+            "print. Repoint that one, or choose another name."
         )
     target = store().resolve(request.form["target"])
     link = store().point(name, target, request.form.get("caption") or None)
-    return _back(link.atlas, link.id)
+    return _back(id_in(link.atlas), link.id)
 
 
 @blueprint.post("/links/<link_id>")
@@ -77,14 +82,14 @@ def repoint(link_id: str) -> ResponseReturnValue:
         raise InputError("A snapshot never changes. Give it a name, and repoint that.")
     target = store().resolve(request.form.get("target") or link_id)
     link = store().point(old.id, target, request.form.get("caption", old.caption))
-    return _back(link.atlas, link.id)
+    return _back(id_in(link.atlas), link.id)
 
 
 @blueprint.post("/links/<link_id>/delete")
 def delete(link_id: str) -> ResponseReturnValue:
     link = store().resolve(link_id)
     store().delete(link.id)
-    return _back(link.atlas)
+    return _back(id_in(link.atlas))
 
 
 @blueprint.post("/reviewers")
@@ -118,15 +123,24 @@ def _back(atlas_id: str | None, link_id: str | None = None) -> ResponseReturnVal
     return redirect(url_for(".dashboard", atlas=atlas_id, _anchor=anchor), 303)
 
 
+def _namesakes(manifest: Manifest) -> list[str]:
+    with current().database.connect() as connection:
+        keys = set(connection.scalars(sa.union(sa.select(links.c.atlas), sa.select(tours.c.atlas))))
+    if filing_key(manifest) in keys:
+        return []
+    return sorted(lineage_in(key) for key in keys if id_in(key) == manifest.id)
+
+
 def _page(**notices: str) -> Response:
     manifests = [atlas.manifest for atlas in visible_atlases()]
     shown = next((m for m in manifests if m.id == request.values.get("atlas")), manifests[0])
     shelf = _Shelf(
         shown,
-        store().summaries(shown.id, named=True),
-        store().summaries(shown.id, named=False, most=_RECENT),
-        [key for key in current().keys.of_kind("reviewer") if key.atlas == shown.id],
+        store().summaries(shown, named=True),
+        store().summaries(shown, named=False, most=_RECENT),
+        [key for key in current().keys.of_kind("reviewer") if key.atlas == filing_key(shown)],
         sheets.printable(shown.layers),
+        _namesakes(shown),
     )
     page = render_template(
         "author/dashboard.html",

@@ -64,10 +64,9 @@ def list_links(
     atlas: Path | str, *, state: Folder = None, database: str | None = None
 ) -> list[LinkSummary]:
     """An atlas's named links, then its snapshots from the newest."""
-    atlas_id = AtlasFolder.open(atlas).manifest.id
+    manifest = AtlasFolder.open(atlas).manifest
     with State.locate(state, database).open() as engine:
-        store = LinkStore(engine)
-        return [*store.summaries(atlas_id, named=True), *store.summaries(atlas_id, named=False)]
+        return LinkStore(engine).summaries(manifest)
 
 
 def point_link(
@@ -83,9 +82,15 @@ def point_link(
     place = State.locate(state, database)
     with place.open() as engine:
         address, store = place.address(public_url), LinkStore(engine)
-        if caption is None and (old := store.find(parse_name(name))):
+        old, new = store.find(parse_name(name)), store.resolve(target)
+        if old and old.atlas != new.atlas:
+            raise InputError(
+                f"The link '{old.id}' belongs to another atlas ({old.atlas}), and may be in print. "
+                "Choose another name, or repoint it on that atlas's author page."
+            )
+        if old and caption is None:
             caption = old.caption
-        return address.link(store.point(name, store.resolve(target), caption).id)
+        return address.link(store.point(name, new, caption).id)
 
 
 def write_qr(
@@ -133,7 +138,7 @@ def write_sheet(
     with place.open(create=True) as engine:
         store = LinkStore(engine)
         if not (links or structures):
-            links = [link.id for link in store.summaries(folder.manifest.id, named=True)]
+            links = [link.id for link in store.summaries(folder.manifest, named=True)]
         cards = sheets.link_cards(store, folder, links)
         cards += sheets.structure_cards(store, folder, chosen)
     write_bytes(Path(output), sheets.render_sheet(folder, cards, address).encode())

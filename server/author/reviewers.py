@@ -1,6 +1,7 @@
 """Reviewer links: each opens one private atlas, until it ends or is revoked."""
 
 from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.manifest import Manifest
 from atlaspress.atlas.texts import clean_text
 from atlaspress.server.addresses import Address
@@ -19,7 +20,8 @@ def invite(keys: Keys, address: Address, manifest: Manifest, label: str, days: f
     if days is not None and not 0 < days <= MOST_DAYS:
         raise InputError(f"A reviewer link cannot last {days:g} days. Give 1 to {MOST_DAYS}.")
     label = clean_text(label, "label", 200)
-    return f"{address.url}/r/{keys.issue('reviewer', atlas=manifest.id, label=label, days=days)}"
+    secret = keys.issue("reviewer", atlas=filing_key(manifest), label=label, days=days)
+    return f"{address.url}/r/{secret}"
 
 
 def dismiss(keys: Keys, key_id: str) -> None:

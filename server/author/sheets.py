@@ -10,6 +10,7 @@ import jinja2
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.first_view import FirstView
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.stored_views import position_nm, restore_view, store_view
 from atlaspress.atlas.views import structure_view
@@ -36,12 +37,7 @@ def link_cards(store: LinkStore, atlas: AtlasFolder, link_ids: Sequence[str]) ->
 
     _check_count(len(link_ids))
     cards, first = [], FirstView.of(atlas.manifest)
-    for link in map(store.resolve, link_ids):
-        if link.atlas != atlas.manifest.id:
-            raise InputError(
-                f"The link '{link.id}' shows the atlas '{link.atlas}', not '{atlas.manifest.id}'. "
-                "Print one sheet for each atlas."
-            )
+    for link in (store.resolve_in(text, atlas) for text in link_ids):
         position = position_nm(restore_view(link.view, atlas), atlas)
         picture = link.picture or section_picture(atlas, first, position)
         cards.append(Card(link.id, "", link.caption, picture))
@@ -54,12 +50,12 @@ def structure_cards(store: LinkStore, atlas: AtlasFolder, chosen: Sequence[Entry
     from atlaspress.server.author.slices import structure_picture
 
     _check_count(len(chosen))
-    cards, first = [], FirstView.of(atlas.manifest)
+    cards, first, key = [], FirstView.of(atlas.manifest), filing_key(atlas.manifest)
     for layer, structure in chosen:
-        link_id = snapshot_id(json.dumps([atlas.manifest.id, layer.name, structure.id]))
+        link_id = snapshot_id(json.dumps([key, layer.name, structure.id]))
         view = store_view(structure_view(layer.name, structure.id), atlas)
         picture = structure_picture(atlas, first, layer, structure)
-        store.add(Link(link_id, atlas.manifest.id, False, view, structure.name, picture))
+        store.add(Link(link_id, key, False, view, structure.name, picture))
         cards.append(Card(link_id, structure.name, structure.description, picture))
     return cards
 

@@ -4,6 +4,7 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
+from atlaspress.atlas.lineage import id_in
 from atlaspress.server.access import COOKIE_PREFIX
 from atlaspress.server.context import current
 
@@ -36,16 +37,16 @@ def sign_out() -> Response:
 @blueprint.get("/r/<secret>")
 def review(secret: str) -> Response:
     key = current().keys.find(secret)
-    if not key or key.kind != "reviewer":
+    if not key or not key.atlas:
         abort(404, "This reviewer link has ended, or was not copied whole. Ask for a new one.")
-    response = redirect(f"{request.script_root}/v/{key.atlas}/")
-    admit(response, str(key.atlas), secret)
+    response = redirect(f"{request.script_root}/v/{id_in(key.atlas)}/")
+    admit(response, key.atlas, secret)
     return response
 
 
-def admit(response: Response, atlas_id: str, secret: str) -> None:
+def admit(response: Response, atlas_key: str, secret: str) -> None:
     """Have the browser show a reviewer's secret with its later requests."""
-    _set_cookie(response, f"review-{atlas_id}", secret, _REVIEW_DAYS)
+    _set_cookie(response, f"review-{atlas_key}", secret, _REVIEW_DAYS)
 
 
 def _set_cookie(response: Response, name: str, secret: str, days: int) -> None:

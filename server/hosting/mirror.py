@@ -6,7 +6,6 @@ is stale. It holds digests of the paths, because a snapshot's address is meant t
 
 import hashlib
 import json
-import re
 import shutil
 from collections.abc import Callable, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
@@ -17,14 +16,13 @@ from typing import Protocol
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.files import replacing, write_bytes
+from atlaspress.atlas.folder import parse_manifest
+from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.manifest import MANIFEST
 from atlaspress.server.media_types import never_changes
 
 INVENTORY = "atlaspress-files.json"
-_PRINTABLE = {
-    "links": ("s", re.compile(r"s/[^/]+/index\.html")),
-    "tours": ("api/tours", re.compile(r"api/tours/.+/tour\.json")),
-}
+SOURCE = "api/source.json"  # the database that a site was exported with, and if it gave anything
 
 Content = Path | bytes | Callable[[], bytes]
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
@@ -89,7 +87,7 @@ def mirror(files: Mapping[str, Content], destination: Destination, progress: Pro
         )
     ours = present.keys() - foreign
     _refuse_other_atlas(files, ours, destination)
-    _refuse_losing_all(files, ours, destination)
+    _refuse_other_source(files, ours, destination)
     wanted = set(map(_digest, files))
     _write_inventory(destination, earlier | wanted)
 
@@ -113,26 +111,32 @@ def _refuse_other_atlas(
     files: Mapping[str, Content], ours: Set[str], destination: Destination
 ) -> None:
     for path in (path for path in ours if path.rpartition("/")[2] == MANIFEST):
-        held, new = json.loads(destination.read(path))["id"], files.get(path)
-        if not isinstance(new, Path) or json.loads(new.read_bytes())["id"] != held:
+        held = filing_key(parse_manifest(destination.read(path), f"{path} in {destination}"))
+        if path not in files or filing_key(parse_manifest(_bytes(files[path]), path)) != held:
             raise InputError(
                 f"{destination} holds the atlas '{held}', which this would remove. "
                 "Name a new or empty place."
             )
 
 
-def _refuse_losing_all(
+def _refuse_other_source(
     files: Mapping[str, Content], ours: Set[str], destination: Destination
 ) -> None:
-    """Codes may be in print. When none would survive, the cause is likely a wrong state folder."""
-    for kind, (folder, pattern) in _PRINTABLE.items():
-        published = set(filter(pattern.fullmatch, ours))
-        if published and published.isdisjoint(files):
-            raise InputError(
-                f"This would remove all the {kind} in {destination}, such as {min(published)}. "
-                "Export with the --state folder of the server that made them. If they are meant "
-                f"to go, first delete the folder '{folder}' there."
-            )
+    """Codes may be in print. Only the database that made links and tours may take them away."""
+    if SOURCE not in ours or not (held := json.loads(destination.read(SOURCE)))["drawn_on"]:
+        return
+    if SOURCE not in files or json.loads(_bytes(files[SOURCE]))["database"] != held["database"]:
+        raise InputError(
+            f"{destination} holds links or tours from another state folder, and this would remove "
+            "them. Export with the --state or --database of the server that made them. If they "
+            f"are meant to go, first delete {SOURCE} there."
+        )
+
+
+def _bytes(content: Content) -> bytes:
+    if isinstance(content, Path):
+        return content.read_bytes()
+    return content() if callable(content) else content
 
 
 def _turn(path: str) -> int:

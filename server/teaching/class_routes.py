@@ -14,7 +14,14 @@ from atlaspress.atlas.stored_views import clean_view
 from atlaspress.atlas.tours import TOUR_FORMAT, Step, parse_tour
 from atlaspress.atlas.views import State
 from atlaspress.server.author.sign_in import admit
-from atlaspress.server.context import NOT_HERE, current, json_body, open_atlas, require_author
+from atlaspress.server.context import (
+    NOT_HERE,
+    current,
+    json_body,
+    open_atlas,
+    open_owner,
+    require_author,
+)
 from atlaspress.server.media_types import media_type
 from atlaspress.server.qr import qr_code
 from atlaspress.server.teaching import lessons
@@ -37,12 +44,12 @@ def join(code: str = "") -> ResponseReturnValue:
         return render_template("teaching/join.html")
     rates().codes.spend()
     one = store().by_code(code)
-    build = one and current().catalogue.newest(one.atlas)
-    if not (one and build):
+    atlas = current().catalogue.filed_under(one.atlas) if one else None
+    if not (one and atlas):
         return render_template("teaching/join.html", code=code[:20]), 404
-    response = redirect(f"{request.script_root}/v/{one.atlas}/?class={one.id}")
+    response = redirect(f"{request.script_root}/v/{atlas.manifest.id}/?class={one.id}")
     # A reviewer's own cookie outlasts the class, and must not be replaced.
-    if one.secret and not current().access.may_view(request.environ, build.atlas.manifest):
+    if one.secret and not current().access.may_view(request.environ, atlas.manifest):
         admit(response, one.atlas, one.secret)
     return response
 
@@ -93,11 +100,10 @@ def read(class_id: str) -> ResponseReturnValue:
 @blueprint.put(f"{_CLASS}/view")
 def move(class_id: str) -> ResponseReturnValue:
     """Takes `view`, `pointer` or both."""
-    _open_as_teacher(class_id)
-    body = json_body()
+    (_, atlas), body = _open_as_teacher(class_id), json_body()
     with store().changing(class_id) as one:
         if "view" in body:
-            view = _live_view(body["view"], one.atlas)
+            view = _live_view(body["view"], atlas.manifest.id)
             one.show(view=conceal(view) if lessons.open_number(one) else view)
         if "pointer" in body:
             one.show(pointer=_pointer(body["pointer"]))
@@ -153,7 +159,7 @@ def store() -> Classes:
 
 def _open(class_id: str) -> tuple[Class, AtlasFolder]:
     one = store().find(class_id) or abort(404, NOT_HERE)
-    return one, open_atlas(one.atlas)
+    return one, open_owner(one.atlas)
 
 
 def _open_as_teacher(class_id: str) -> tuple[Class, AtlasFolder]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.manifest import Manifest
 from atlaspress.server.keys import Keys
 from atlaspress.server.teaching.sittings import Sitting
@@ -25,7 +26,7 @@ _CODE_LENGTH = 6
 class Class:
     id: str
     code: str
-    atlas: str
+    atlas: str  # its filing key
     secret: str | None
     started: float
     ends: float
@@ -54,12 +55,12 @@ class Classes:
         """A new class. In a private atlas, its code lets students in for as long as it runs."""
         while True:
             code = "".join(secrets.choice(_CODE_LETTERS) for _ in range(_CODE_LENGTH))
-            now, key = time.time(), {"atlas": manifest.id, "label": f"Class {code}"}
-            keys = Keys(self._database)
-            secret = (
-                keys.issue("reviewer", days=LASTS_S / 86400, **key) if manifest.private else None
-            )
-            one = Class(secrets.token_hex(12), code, manifest.id, secret, now, now + LASTS_S)
+            now = time.time()
+            one = Class(secrets.token_hex(12), code, filing_key(manifest), None, now, now + LASTS_S)
+            if manifest.private:
+                one.secret = Keys(self._database).issue(
+                    "reviewer", atlas=one.atlas, label=f"Class {code}", days=LASTS_S / 86400
+                )
             with suppress(sa.exc.IntegrityError):
                 with self._database.begin() as connection:
                     connection.execute(classes.insert().values(vars(one)))
@@ -74,9 +75,9 @@ class Classes:
         code = "".join(filter(str.isalnum, typed)).upper()
         return next((one for one in self._select(classes.c.code == code) if one.running), None)
 
-    def of_atlas(self, atlas_id: str) -> list[Class]:
+    def of_atlas(self, manifest: Manifest) -> list[Class]:
         """The newest first."""
-        return self._select(classes.c.atlas == atlas_id)
+        return self._select(classes.c.atlas == filing_key(manifest))
 
     def sitting(self, one: Class) -> Sitting:
         return Sitting(self._database, one.id)

@@ -75,8 +75,8 @@ class FollowHandler:
         if environ["REQUEST_METHOD"] != "GET":
             return "405 Method Not Allowed", ""
         room = self._room(environ["PATH_INFO"][len(PREFIX) :])
-        build = room and self._server.catalogue.recent(room.copy.of.atlas)
-        if not (room and build and self._server.access.may_view(environ, build.atlas.manifest)):
+        atlas = self._server.catalogue.filed_under(room.copy.of.atlas) if room else None
+        if not (room and atlas and self._server.access.may_view(environ, atlas.manifest)):
             return "404 Not Found", ""
         copy = room.copy
         if not copy.of.running:

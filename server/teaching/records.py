@@ -5,10 +5,10 @@ from typing import Any
 from flask import Blueprint, abort, redirect, url_for
 from werkzeug import Response
 
-from atlaspress.server.context import NOT_HERE, current, require_author
+from atlaspress.atlas.lineage import id_in
+from atlaspress.server.context import NOT_HERE, require_author
 from atlaspress.server.teaching.class_routes import store
 from atlaspress.server.teaching.presenting import summarise
-from atlaspress.server.teaching.sittings import Sitting
 from atlaspress.server.teaching.tour_routes import open_shelf, open_tour
 
 blueprint = Blueprint("records", __name__, url_prefix="/author")
@@ -17,20 +17,19 @@ blueprint.before_request(require_author)
 
 @blueprint.app_template_global()
 def teaching_records(atlas_id: str) -> dict[str, Any]:
-    database = current().database
+    shelf = open_shelf(atlas_id)
+    classes = store().of_atlas(shelf.atlas.manifest)
     return {
         "tours": [
-            summarise(one) | {"takers": Sitting.of_tour(database, atlas_id, one.tour.id).count()}
-            for one in open_shelf(atlas_id).all()
+            summarise(one) | {"takers": shelf.sitting(one.tour.id).count()} for one in shelf.all()
         ],
-        "classes": [(one, store().sitting(one).count()) for one in store().of_atlas(atlas_id)],
+        "classes": [(one, store().sitting(one).count()) for one in classes],
     }
 
 
 @blueprint.post("/tours/<atlas_id>/<name>/clear")
 def clear_results(atlas_id: str, name: str) -> Response:
-    open_tour(atlas_id, name)
-    Sitting.of_tour(current().database, atlas_id, name).clear()
+    open_tour(atlas_id, name)[0].sitting(name).clear()
     return redirect(url_for("author.dashboard", atlas=atlas_id), 303)
 
 
@@ -38,4 +37,4 @@ def clear_results(atlas_id: str, name: str) -> Response:
 def delete_class(class_id: str) -> Response:
     one = store().find(class_id) or abort(404, NOT_HERE)
     store().delete(one)
-    return redirect(url_for("author.dashboard", atlas=one.atlas), 303)
+    return redirect(url_for("author.dashboard", atlas=id_in(one.atlas)), 303)

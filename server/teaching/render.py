@@ -131,10 +131,7 @@ def _linked_view(link: str, atlas: AtlasFolder, engine: sa.Engine | None) -> Vie
             raise InputError("This link is incomplete. Copy all of it, within quotes.") from None
     if not engine:
         raise InputError(f"To find the link '{link}', give --state the server's state folder.")
-    found = LinkStore(engine).resolve(link)
-    if found.atlas != atlas.manifest.id:
-        raise InputError(f"The link '{link}' shows the atlas '{found.atlas}'. Name its folder.")
-    return restore_view(found.view, atlas)
+    return restore_view(LinkStore(engine).resolve_in(link, atlas).view, atlas)
 
 
 def _film(

@@ -8,7 +8,9 @@ import sqlalchemy as sa
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.tours import MOST_TOUR_BYTES, Tour, built_tours, parse_tour
+from atlaspress.server.teaching.sittings import Sitting
 from atlaspress.server.teaching.tables import tours
 
 
@@ -24,7 +26,7 @@ class Shelf:
     """A tour in the database takes the place of the recipe's tour with the same id."""
 
     def __init__(self, atlas: AtlasFolder, database: sa.Engine | None) -> None:
-        self.atlas, self._database = atlas, database
+        self.atlas, self._database, self._key = atlas, database, filing_key(atlas.manifest)
 
     def all(self) -> list[Shelved]:
         return list(self._read(sa.true()).values())
@@ -48,7 +50,7 @@ class Shelf:
         change: sa.Insert | sa.Update = (
             tours.update().where(self._is(changed.tour.id), tours.c.revision == changed.revision)
             if changed.revision
-            else tours.insert().values(atlas=self.atlas.manifest.id, id=changed.tour.id)
+            else tours.insert().values(atlas=self._key, id=changed.tour.id)
         )
         try:
             with self._database.begin() as connection:
@@ -62,13 +64,18 @@ class Shelf:
         with self._database.begin() as connection:
             connection.execute(tours.delete().where(self._is(tour_id)))
 
+    def sitting(self, tour_id: str) -> Sitting:
+        """Those who take a tour at their own pace."""
+        assert self._database
+        return Sitting(self._database, f"{self._key}/{tour_id}")
+
     def _is(self, tour_id: str) -> sa.ColumnElement[bool]:
-        return (tours.c.atlas == self.atlas.manifest.id) & (tours.c.id == tour_id)
+        return (tours.c.atlas == self._key) & (tours.c.id == tour_id)
 
     def _read(self, condition: sa.ColumnElement[bool]) -> dict[str, Shelved]:
         found = {tour.id: Shelved(tour, in_recipe=True) for tour in built_tours(self.atlas)}
         if self._database:
-            query = tours.select().where(tours.c.atlas == self.atlas.manifest.id, condition)
+            query = tours.select().where(tours.c.atlas == self._key, condition)
             with self._database.connect() as connection:
                 for row in connection.execute(query.order_by(tours.c.id)):
                     tour = parse_tour(row.content, f"The tour '{row.id}'")

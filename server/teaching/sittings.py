@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -30,10 +30,6 @@ class Sitting:
         self._database, self._key = database, key
         self._students = students.c.sitting == key
         self._answers = answers.c.sitting == key
-
-    @classmethod
-    def of_tour(cls, database: sa.Engine, atlas_id: str, tour_id: str) -> Self:
-        return cls(database, f"{atlas_id}/{tour_id}")
 
     def enrol(self, student: str, name: object = None) -> bool:
         """Add a student, or rename one. False if there is no room for another."""

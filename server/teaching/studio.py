@@ -17,6 +17,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from atlaspress.atlas.errors import AtlaspressError
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.lineage import filing_key
 from atlaspress.server.access import COOKIE_PREFIX
 from atlaspress.server.application import create_application
 from atlaspress.server.client import asset_folder
@@ -111,5 +112,5 @@ def _served(atlas: AtlasFolder) -> Iterator[tuple[str, str]]:
         server = make_server("127.0.0.1", 0, application, threaded=True, request_handler=_Quiet)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         stack.callback(server.shutdown)
-        secret = application.server.keys.issue("reviewer", atlas=atlas.manifest.id)
+        secret = application.server.keys.issue("reviewer", atlas=filing_key(atlas.manifest))
         yield f"http://127.0.0.1:{server.port}", secret

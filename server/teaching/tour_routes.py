@@ -29,7 +29,6 @@ from atlaspress.server.teaching.presenting import (
 from atlaspress.server.teaching.questions import Quiz
 from atlaspress.server.teaching.rates import rates
 from atlaspress.server.teaching.shelf import Shelf, Shelved
-from atlaspress.server.teaching.sittings import Sitting
 
 blueprint = Blueprint("tours", __name__, url_prefix="/api/tours/<atlas_id>")
 
@@ -62,13 +61,14 @@ def download(content: bytes, name: str, media_type: str) -> Response:
 
 @blueprint.get("/index.json")
 def index(atlas_id: str) -> ResponseReturnValue:
-    shelved = open_shelf(atlas_id).all()
+    shelf = open_shelf(atlas_id)
+    shelved = shelf.all()
     if not is_author():
         return {"tours": [summarise(one) for one in shelved if on_show(one)]}
-    running = [one for one in Classes(current().database).of_atlas(atlas_id) if one.running]
+    classes = Classes(current().database).of_atlas(shelf.atlas.manifest)
     return {
         "tours": list(map(summarise, shelved)),
-        "classes": [{"id": one.id, "code": one.code} for one in running],
+        "classes": [{"id": one.id, "code": one.code} for one in classes if one.running],
     }
 
 
@@ -139,7 +139,7 @@ def delete(atlas_id: str, name: str) -> ResponseReturnValue:
     shelf, shelved = open_tour(atlas_id, name)
     shelf.delete(name)
     if not shelved.in_recipe:
-        _sitting(atlas_id, name).clear()
+        shelf.sitting(name).clear()
     return {}
 
 
@@ -158,7 +158,7 @@ def answer(atlas_id: str, name: str) -> ResponseReturnValue:
     step = find_step(shelved.tour, body.get("step"))
     quiz = Quiz.of(step.question, shelf.atlas) or abort(404, "This step asks nothing.")
     verdict = quiz.judge(body.get("answer"))
-    sitting, student = _sitting(atlas_id, name), str(body.get("student"))
+    sitting, student = shelf.sitting(name), str(body.get("student"))
     if not is_author() and sitting.enrol(student):
         sitting.record(student, _key(step, quiz), quiz.heading, verdict, replace=False)
     return {"given": verdict.given, "correct": verdict.correct, "solution": quiz.solution}
@@ -168,8 +168,7 @@ def answer(atlas_id: str, name: str) -> ResponseReturnValue:
 def hand_in(atlas_id: str, name: str, student: str) -> ResponseReturnValue:
     """Puts a `name` to the answers that a student has given."""
     rates().joining.spend()
-    open_tour(atlas_id, name)
-    sitting = _sitting(atlas_id, name)
+    sitting = open_tour(atlas_id, name)[0].sitting(name)
     if sitting.name_of(student) is None:
         abort(409, "The server holds none of your answers. Download your results instead.")
     sitting.enrol(student, json_body().get("name", ""))
@@ -182,11 +181,7 @@ def results(atlas_id: str, name: str) -> Response:
     shelf, shelved = open_tour(atlas_id, name)
     quizzes = ((step, Quiz.of(step.question, shelf.atlas)) for step in shelved.tour.steps)
     questions = {_key(step, quiz): quiz.heading for step, quiz in quizzes if quiz}
-    return download(_sitting(atlas_id, name).results(questions), f"{name}-results.csv", "text/csv")
-
-
-def _sitting(atlas_id: str, name: str) -> Sitting:
-    return Sitting.of_tour(current().database, atlas_id, name)
+    return download(shelf.sitting(name).results(questions), f"{name}-results.csv", "text/csv")
 
 
 def _key(step: Step, quiz: Quiz) -> str:

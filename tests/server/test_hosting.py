@@ -64,7 +64,7 @@ def test_a_site_carries_the_authors_links_and_nothing_else(client, atlas, state,
     assert not (site / "s/draft").exists()
 
     before = contents(site)
-    with pytest.raises(InputError, match="all the links"):
+    with pytest.raises(InputError, match="from another state folder"):
         export_site(atlas, site, state=tmp_path / "forgotten")
     change_manifest(atlas, id="another")
     with pytest.raises(InputError, match="holds the atlas 'phantom'"):

@@ -3,9 +3,23 @@ from html.parser import HTMLParser
 
 import pytest
 
+from atlaspress.atlas.errors import InputError
+from atlaspress.server.backups import backup, restore
 from atlaspress.server.site import export_site
-from tests.lessons import ADA, BO, ON_BALL, ON_ROD, STEPS, TOURS, publish, table, tour_file
-from tests.serving import PUBLIC, change_manifest
+from tests.lessons import (
+    ADA,
+    BO,
+    ON_BALL,
+    ON_ROD,
+    STEPS,
+    TOURS,
+    publish,
+    table,
+    tour_file,
+    with_tour,
+)
+from tests.projects import contents
+from tests.serving import PUBLIC, change_manifest, client_of
 
 TOUR = f"{TOURS}/shapes"
 
@@ -160,3 +174,24 @@ def test_a_static_site_gets_published_tours_with_their_solutions(author, atlas, 
     assert step["question"]["accepted"] == [["organs", 1]]
     assert step["link"] == "https://example.org/x/v/phantom/?tour=shapes&step=two"
     assert (folder / "shapes" / "qr-two.svg").is_file()
+
+
+def test_an_export_without_its_state_leaves_a_sites_tours_alone(author, phantom, state, tmp_path):
+    atlas = with_tour(phantom, tmp_path / "project", tour_file(id="filed"))
+    site, other = tmp_path / "site", tmp_path / "other"
+    with client_of(atlas, state=other):
+        export_site(atlas, site, state=other)
+    publish(author)
+    export_site(atlas, site, state=state)
+    before = contents(site)
+    for wrong in (other, tmp_path / "none"):
+        with pytest.raises(InputError, match="from another state folder"):
+            export_site(atlas, site, state=wrong)
+    assert contents(site) == before
+    assert f"{TOUR[1:]}/tour.json" in before
+
+    author("DELETE", f"{TOUR}/draft")
+    backup(tmp_path / "backup", state=state)
+    restore(tmp_path / "backup", state=other)
+    export_site(atlas, site, state=other)
+    assert {path.name for path in (site / TOURS[1:]).iterdir()} == {"index.json", "filed"}
