@@ -13,7 +13,8 @@ from atlaspress.atlas.geometry import Array, Floats
 
 _RIDGE_SLOPE = 0.9  # a sphere is taken to lie within a neighbour's that is larger by this much
 _CENTRES_PER_RADIUS = 3  # spheres that lie closer together add nothing
-_PAIRS_AT_ONCE = 2_000_000
+_AT_ONCE = 300_000  # voxels that are looked at together, at some 100 bytes each
+_SMALL_REACH = 5  # up to this, many spheres are painted with one call
 _MOST_SUBPLANES = 16
 
 
@@ -30,19 +31,22 @@ def local_thickness(mask: Array, spacing: Floats) -> Array:
     steps = np.r_[spacing[axis], np.delete(spacing, axis)] / unit
     fine, fine_steps = _interpolated(mask, steps, count), np.r_[steps[0] / count, steps[1:]]
     radii = distances_inside(fine, fine_steps)
+    del fine
     centres, sizes = _ridge(radii, fine_steps)
-    largest = radii[count // 2 :: count].copy()
-    _paint(largest, (centres + 0.5) * fine_steps / steps - 0.5, sizes, steps)
+    largest = np.ascontiguousarray(radii[count // 2 :: count])
+    _paint(largest, np.rint((centres + 0.5) * fine_steps / steps - 0.5).astype(int), sizes, steps)
     # A distance runs to the centre of an outside voxel, which lies up to half a voxel further.
-    thickness = np.where(mask, np.maximum(2 * largest - 0.8, 1) * unit, 0).astype(np.float32)
-    return np.moveaxis(thickness, 0, axis)
+    largest *= 2 * unit
+    largest -= 0.8 * unit
+    np.maximum(largest, unit, out=largest)
+    largest *= mask
+    return np.moveaxis(largest, 0, axis)
 
 
-def distances_inside(mask: Array, steps: Floats) -> Array:
-    """To the nearest voxel outside the mask, or to the edge if there is none."""
-    distances: Array = edt.edt(
-        np.ascontiguousarray(mask), tuple(steps), black_border=bool(mask.all())
-    )
+def distances_inside(ids: Array, steps: Floats) -> Array:
+    """To the nearest voxel of another id, or to the edge if there is none."""
+    uniform = bool(ids.min() == ids.max())
+    distances: Array = edt.edt(np.ascontiguousarray(ids), tuple(steps), black_border=uniform)
     return distances
 
 
@@ -50,66 +54,89 @@ def _interpolated(mask: Array, steps: Floats, count: int) -> Array:
     """The mask with `count` planes for each, whose outlines move evenly from one to the next."""
     if count == 1:
         return mask
-    signed = np.array([_signed_distances(plane, steps[1:], 3 * steps[0]) for plane in mask])
+    signed = [_signed_distances(plane, steps[1:], 3 * steps[0]) for plane in mask]
     fine = np.empty((len(mask), count, *mask.shape[1:]), bool)
-    for part in range(count):
+    for z, part in np.ndindex(len(mask), count):
         offset = (part + 0.5) / count - 0.5
-        other = signed[np.clip(np.arange(len(mask)) + int(np.sign(offset)), 0, len(mask) - 1)]
-        fine[:, part] = signed + np.float32(abs(offset)) * (other - signed) > 0
+        other = signed[min(max(z + int(np.sign(offset)), 0), len(mask) - 1)]
+        fine[z, part] = signed[z] + abs(offset) * (other - signed[z]) > 0
     return fine.reshape(-1, *mask.shape[1:])
 
 
 def _signed_distances(plane: Array, steps: Floats, limit: float) -> Array:
     if plane.all() or not plane.any():
         return np.full(plane.shape, limit if plane.any() else -limit, np.float32)
-    inner, outer = (distances_inside(side, steps) for side in (plane, ~plane))
-    return np.where(plane, inner - 0.5, 0.5 - outer).clip(-limit, limit).astype(np.float32)
+    distances = np.minimum(distances_inside(plane.view(np.uint8) + 1, steps) - 0.5, limit)
+    return np.where(plane, distances, -distances).astype(np.float32)
 
 
 def _ridge(radii: Array, steps: Floats) -> tuple[Array, Array]:
     """The centres and radii of the spheres that matter."""
-    ridge = radii > 0
-    rise = np.zeros_like(radii)
-    for axis, step in enumerate(steps):
-        along, steepest = np.moveaxis(radii, axis, 0), np.zeros_like(radii)
-        slopes, view = np.diff(along, axis=0) / np.float32(step), np.moveaxis(steepest, axis, 0)
-        view[:-1] = slopes.clip(0)
-        np.maximum(view[1:], -slopes, out=view[1:])
-        rise += steepest**2
-    ridge &= rise < _RIDGE_SLOPE**2
-    centres = np.argwhere(ridge)
-    sizes = _peaks(radii, centres)
+    flat = radii.reshape(-1)
+    batches = (
+        np.flatnonzero(flat[at : at + _AT_ONCE]) + at for at in range(0, flat.size, _AT_ONCE)
+    )
+    found = (_thinned(*_summits(radii, places, steps), radii.shape) for places in batches)
+    places, sizes = _thinned(*map(np.concatenate, zip(*found, strict=True)), radii.shape)
+    return np.transpose(np.unravel_index(places, radii.shape)), sizes
+
+
+def _summits(radii: Array, places: Array, steps: Floats) -> tuple[Array, Array]:
+    """Those places that lie on a ridge, and the radii at the true summits, between voxels."""
+    own, (rise, gain) = radii.take(places), np.zeros((2, len(places)), np.float32)
+    for axis, step in enumerate(steps.tolist()):
+        stride = math.prod(radii.shape[axis + 1 :])
+        index = places // stride % radii.shape[axis]
+        before = radii.take(places - stride * (index > 0))
+        after = radii.take(places + stride * (index < radii.shape[axis] - 1))
+        above = np.maximum(before, after) - own
+        rise += (above.clip(0) / step) ** 2
+        gain += ((before - after) / 2 * (above <= 0)) ** 2
+    ridge = rise < _RIDGE_SLOPE**2
+    return places[ridge], own[ridge] + np.sqrt(gain[ridge])
+
+
+def _thinned(places: Array, sizes: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The largest sphere in each cell of a grid, which is coarser for larger spheres."""
     order = np.argsort(-sizes, kind="stable")
-    centres, sizes = centres[order], sizes[order]
-    octave = np.log2(np.maximum(sizes / _CENTRES_PER_RADIUS, 1)).astype(int)
-    cells = np.ravel_multi_index((octave, *(centres >> octave[:, None]).T), (32, *radii.shape))
-    kept = np.unique(cells, return_index=True)[1]
-    return centres[kept], sizes[kept]
+    octave = np.log2(np.maximum(sizes[order] / _CENTRES_PER_RADIUS, 1)).astype(int)
+    cells = (index >> octave for index in np.unravel_index(places[order], shape))
+    kept = order[np.unique(np.ravel_multi_index((octave, *cells), (32, *shape)), True)[1]]
+    return places[kept], sizes[kept]
 
 
-def _peaks(radii: Array, centres: Array) -> Array:
-    """The radii at the true summits, which lie between voxels."""
-    own, gain = radii[tuple(centres.T)], np.zeros(len(centres), np.float32)
-    for step in np.eye(radii.ndim, dtype=int):
-        sides = ((centres + sign * step).clip(0, np.subtract(radii.shape, 1)) for sign in (-1, 1))
-        before, after = (radii[tuple(side.T)] for side in sides)
-        gain += np.where(np.maximum(before, after) <= own, (before - after) / 2, 0) ** 2
-    peaks: Array = own + np.sqrt(gain)
-    return peaks
-
-
-def _paint(largest: Array, centres: Floats, radii: Array, steps: Floats) -> None:
+def _paint(largest: Array, centres: Array, radii: Array, steps: Floats) -> None:
     """Raise each voxel to the radius of the largest sphere that reaches it."""
-    nearest, reaches = np.rint(centres).astype(int), np.ceil(radii + 0.5 + steps.max() / 4)
-    margin = (reaches.max(initial=0) / steps).astype(int)
-    canvas = np.pad(largest, margin[:, None])
-    strides = np.array(canvas.strides) // canvas.itemsize
+    reaches = np.ceil(radii + 0.5 + steps.max() / 4)
     for reach in np.unique(reaches):
-        half = (reach / steps).astype(int)
-        offsets = np.argwhere(np.ones(2 * half + 1, bool)) - half
-        ball = offsets[np.square(offsets * steps).sum(axis=1) <= reach**2] @ strides
+        half = (reach / steps).astype(int).clip(max=largest.shape)
+        squares = np.ix_(
+            *(
+                np.square(np.arange(-n, n + 1) * s, dtype=np.float32)
+                for n, s in zip(half, steps, strict=True)
+            )
+        )
+        ball = sum(squares[1:]) <= reach**2 - squares[0]
         group = np.flatnonzero(reaches == reach)
-        for some in np.array_split(group, -(-len(group) * len(ball) // _PAIRS_AT_ONCE)):
-            places = ((nearest[some] + margin) @ strides)[:, None] + ball
-            np.maximum.at(canvas.reshape(-1), places.reshape(-1), radii[some].repeat(len(ball)))
-    largest[...] = canvas[tuple(map(slice, margin, margin + largest.shape))]
+        inner = ((centres[group] >= half) & (centres[group] + half < largest.shape)).all(axis=1)
+        together = inner & (reach <= _SMALL_REACH)
+        if together.any():
+            _scatter(largest, ball, centres[group[together]] - half, radii[group[together]])
+        _stamp(largest, ball, centres[group[~together]] - half, radii[group[~together]])
+
+
+def _scatter(largest: Array, ball: Array, corners: Array, radii: Array) -> None:
+    """Paint many small balls that lie wholly within the array."""
+    offsets = np.ravel_multi_index(np.nonzero(ball), largest.shape)
+    firsts, count = np.ravel_multi_index(tuple(corners.T), largest.shape), _AT_ONCE // len(offsets)
+    for at in range(0, len(firsts), count):
+        places = (firsts[at : at + count, None] + offsets).ravel()
+        np.maximum.at(largest.reshape(-1), places, radii[at : at + count].repeat(len(offsets)))
+
+
+def _stamp(largest: Array, ball: Array, corners: Array, radii: Array) -> None:
+    """Paint balls one by one, as far as they lie within the array."""
+    lows, highs = corners.clip(0), np.minimum(corners + ball.shape, largest.shape)
+    for radius, *ends in zip(radii, lows, highs, lows - corners, highs - corners, strict=True):
+        view = largest[tuple(map(slice, *ends[:2]))]
+        np.maximum(view, radius, out=view, where=ball[tuple(map(slice, *ends[2:]))])

@@ -21,10 +21,9 @@ COLUMNS = ("mean_um", "p5_um", "p25_um", "median_um", "p75_um", "p95_um")
 
 def spread_of(lengths_nm: ArrayLike) -> Spread:
     """From positive lengths."""
-    bins = np.rint(np.log(np.asarray(lengths_nm, float)) / _BIN).astype(int)
-    return Counter(
-        dict(zip(*(a.tolist() for a in np.unique(bins, return_counts=True)), strict=True))
-    )
+    bins = np.rint(np.log(np.asarray(lengths_nm, float)) / _BIN).astype(np.int32)
+    found, counts = np.unique(bins, return_counts=True)
+    return Counter(dict(zip(found.tolist(), counts.tolist(), strict=True)))
 
 
 def summary_um(spread: Spread) -> list[float]:

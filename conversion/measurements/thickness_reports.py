@@ -23,6 +23,7 @@ from atlaspress.conversion.measurements.thickness import WHOLE, Block, Survey, m
 from atlaspress.conversion.workshop import Workshop
 
 _PICTURE_SIDE, _KEY_HEIGHT = 900, 64
+_PLACE_COLUMNS = ("name", "layer", "id", "structure", "region")
 
 
 def thickness_reports(
@@ -37,7 +38,7 @@ def thickness_reports(
             workshop.say(f"'{name}' is too thin for its extent, so its thickness is not measured.")
             continue
         regions = atlas.layer(settings.regions).structures if settings.regions else ()
-        pixel_um, boxes = rounded(survey.spacing_nm.min() / 1000), []
+        pixel_um, boxes = rounded(survey.grid.spacing_nm.min() / 1000), []
         for structure, region, spread in _grouped(blocks, structures, regions):
             summary = spreads.summary_um(spread)
             boxes.append(plots.Marks.of(structure, summary, region))
@@ -45,22 +46,12 @@ def thickness_reports(
             rows.append((*where, *summary, spread.total(), pixel_um))
         stem, title = f"thickness-{number}", f"Local thickness: {name}"
         yield Plot(f"{stem}.svg", title, spreads.WHISKERS, spreads.box_plots(boxes, "Thickness"))
-        yield Plot(
-            f"{stem}.png", title, "The plane that holds most of it.", _picture(survey, blocks)
-        )
+        picture = _picture(_fullest_plane(survey, blocks))
+        yield Plot(f"{stem}.png", title, "The plane that holds most of it.", picture)
         _write_map(survey, blocks, scratch / f"{stem}.nii.gz")
         yield Download(f"{stem}.nii.gz", title, "The whole map, in µm.", scratch / f"{stem}.nii.gz")
     if rows:
-        header = (
-            "name",
-            "layer",
-            "id",
-            "structure",
-            "region",
-            *spreads.COLUMNS,
-            "voxels",
-            "pixel_um",
-        )
+        header = (*_PLACE_COLUMNS, *spreads.COLUMNS, "voxels", "pixel_um")
         note = "The diameter of the largest sphere, or disk, that fits at each voxel."
         yield Table("thickness.csv", "Local thickness", note, header, rows)
 
@@ -76,8 +67,8 @@ def _survey(
         )
     layer, structures = atlas.layer(names[0]), [structure for _, structure in chosen]
     if len(structures) == 1:
-        drawn = {structure.id for structure in layer.structures if structure.voxels}
-        members = {s.id: sorted(drawn & {*families(layer.structures)[s.id]}) for s in structures}
+        drawn, head = {s.id for s in layer.structures if s.voxels}, structures[0].id
+        members = {head: sorted(drawn.intersection(families(layer.structures)[head]))}
     else:
         members = {structure.id: [structure.id] for structure in structures if structure.voxels}
     corners = np.array([structure.bounds_nm for structure in structures]).reshape(-1, 3)
@@ -110,8 +101,7 @@ def _read_map(blocks: Sequence[Block], start: Array, stop: Array) -> Array:
     box = np.zeros((*(stop - start)[::-1], 1), np.float32)
     for block in blocks:
         if (block.start < stop).all() and (block.stop > start).all():
-            with np.load(block.path) as stored:
-                paste(stored["um"][..., None], as_xyz(block.start), box, as_xyz(start))
+            paste(block.read_um()[..., None], as_xyz(block.start), box, as_xyz(start))
     return box
 
 
@@ -123,18 +113,33 @@ def _write_map(survey: Survey, blocks: Sequence[Block], path: Path) -> None:
     write_nifti(path, stream, as_xyz(high - low), np.dtype(np.float32), affine)
 
 
-def _picture(survey: Survey, blocks: Sequence[Block]) -> bytes:
+def _fullest_plane(survey: Survey, blocks: Sequence[Block]) -> Array:
+    """On square pixels, which number `_PICTURE_SIDE` along its longer side."""
+    (low, high), voxels = survey.box, np.zeros(survey.box[1][2])
+    for block in blocks:
+        voxels[block.start[2] : block.stop[2]] += block.plane_voxels
+    z, sides = voxels.argmax(), ((high - low) * survey.grid.spacing_nm)[:2]
+    pixels = np.maximum(1, sides * _PICTURE_SIDE / sides.max()).astype(int)
+    xs, ys = (
+        low[axis] + ((np.arange(count) + 0.5) * (high - low)[axis] / count).astype(int)
+        for axis, count in enumerate(pixels)
+    )
+    plane = np.zeros(pixels[::-1], np.float32)
+    for block in (block for block in blocks if block.start[2] <= z < block.stop[2]):
+        (x0, y0, z0), (x1, y1, _) = block.start, block.stop
+        rows, columns = (
+            slice(*np.searchsorted(ys, (y0, y1))),
+            slice(*np.searchsorted(xs, (x0, x1))),
+        )
+        plane[rows, columns] = block.read_um()[z - z0][np.ix_(ys[rows] - y0, xs[columns] - x0)]
+    return plane
+
+
+def _picture(plane: Array) -> bytes:
     import cv2
     from PIL import Image, ImageDraw, ImageFont
 
-    (low, high), fullest = survey.box, np.zeros(survey.box[1][2])
-    for block in blocks:
-        fullest[block.start[2] : block.stop[2]] += block.plane_voxels
-    z = int(fullest.argmax())
-    plane = _read_map(blocks, np.r_[low[:2], z], np.r_[high[:2], z + 1])[0, ..., 0]
-    sides, top = (high - low)[:2] * survey.spacing_nm[:2], float(plane.max())
-    width, height = np.maximum(1, sides * _PICTURE_SIDE / sides.max()).astype(int).tolist()
-    plane = cv2.resize(plane, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    (height, width), top = plane.shape, float(plane.max()) or 1
     shares = np.full((height + _KEY_HEIGHT, _PICTURE_SIDE), -1.0)
     left = (_PICTURE_SIDE - width) // 2
     shares[:height, left : left + width] = np.where(plane > 0, plane / top, -1)

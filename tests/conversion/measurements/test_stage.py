@@ -130,7 +130,8 @@ def test_sparser_sections_err_more_but_not_on_a_cylinder(project):
 def test_thickness_is_within_a_pixel_in_each_region_and_in_the_map(project):
     rows = rows_of(project, "thickness", "region")
     for region in ("", "Label 1", "Label 2"):
-        assert rows[region,]["median_um"] == pytest.approx(RADIUS - INNER, abs=2)
+        for column in ("p5_um", "median_um", "p95_um"):
+            assert rows[region,][column] == pytest.approx(RADIUS - INNER, abs=2)
     assert rows["",]["voxels"] == rows["Label 1",]["voxels"] + rows["Label 2",]["voxels"]
     image = nibabel.load(open_atlas(project / "atlas").table().with_name("thickness-1.nii.gz"))
     points_um = np.add(CENTRE, [(122, 0, 0), (0, -122, 0), (90, 0, 0)])
