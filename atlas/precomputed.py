@@ -12,7 +12,7 @@ import simplejpeg
 from isal import isal_zlib
 
 from atlaspress.atlas.geometry import Array, FloatXYZ, IntXYZ
-from atlaspress.atlas.shards import GZIP_WRAPPER, Sharding, chunk_key, read_entry
+from atlaspress.atlas.shards import GZIP_WRAPPER, Sharding, chunk_key, locate, read_entry
 
 JPEG_QUALITY = 85
 
@@ -113,6 +113,16 @@ class Volume:
             "num_channels": self.channels,
             "scales": [level.to_info() for level in self.levels],
         }
+
+    def occupied(self, start_xyz: IntXYZ, stop_xyz: IntXYZ) -> tuple[IntXYZ, IntXYZ] | None:
+        """The start and stop of the finest level's stored chunks that meet a box, if any do."""
+        scale = self.levels[0]
+        folder, chunks = self.path / scale.key, scale.chunks(start_xyz, stop_xyz)
+        corners = [c for key, *box in chunks if locate(folder, scale.sharding, key) for c in box]
+        if not corners:
+            return None
+        x, y, z = zip(*corners, strict=True)
+        return (min(x), min(y), min(z)), (max(x), max(y), max(z))
 
     def read(
         self, start_xyz: IntXYZ = (0, 0, 0), stop_xyz: IntXYZ | None = None, level: int = 0

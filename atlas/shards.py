@@ -5,6 +5,8 @@ rows: keys and offsets, both as differences, and sizes. Offsets count from the e
 """
 
 import struct
+from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -91,8 +93,10 @@ def locate(folder: Path, sharding: Sharding, key: int) -> tuple[Path, int, int] 
 
     Every shard is written, even one with no entries, so a missing file is an error.
     """
-    path, table = _read_table(folder, sharding.file_name(key), sharding, sharding.minishard(key))
-    return (path, *table[key]) if key in table else None
+    name, minishard = sharding.file_name(key), sharding.minishard(key)
+    path, keys, offsets, sizes = _read_table(folder, name, sharding, minishard)
+    row = bisect_left(keys, key)
+    return (path, offsets[row], sizes[row]) if row < len(keys) and keys[row] == key else None
 
 
 def read_entry(folder: Path, sharding: Sharding, key: int) -> bytes | None:
@@ -109,8 +113,7 @@ def read_entry(folder: Path, sharding: Sharding, key: int) -> bytes | None:
 def entries(shard: Path, sharding: Sharding) -> Iterator[tuple[int, int, int]]:
     """The key, offset and size of everything in a shard."""
     for minishard in range(1 << sharding.minishard_bits):
-        _, table = _read_table(shard.parent, shard.name, sharding, minishard)
-        yield from ((key, *place) for key, place in table.items())
+        yield from zip(*_read_table(shard.parent, shard.name, sharding, minishard)[1:], strict=True)
 
 
 def _encode_table(rows: Sequence[tuple[int, int, int]], encoding: Encoding) -> bytes:
@@ -121,10 +124,10 @@ def _encode_table(rows: Sequence[tuple[int, int, int]], encoding: Encoding) -> b
     return igzip.compress(table, mtime=0) if encoding == "gzip" else table
 
 
-@lru_cache(maxsize=256)  # parts never change, so an entry is never stale
+@lru_cache(maxsize=1024)  # parts never change, so an entry is never stale
 def _read_table(
     folder: Path, name: str, sharding: Sharding, minishard: int
-) -> tuple[Path, dict[int, tuple[int, int]]]:
+) -> tuple[Path, Sequence[int], Sequence[int], Sequence[int]]:
     path, base = folder / name, 16 << sharding.minishard_bits
     with path.open("rb") as file:
         file.seek(16 * minishard)
@@ -137,5 +140,5 @@ def _read_table(
     values = struct.unpack(f"<{3 * count}Q", table)
     keys, gaps, sizes = values[:count], values[count : 2 * count], values[2 * count :]
     ends = accumulate(gap + size for gap, size in zip(gaps, sizes, strict=True))
-    places = ((base + stop - size, size) for stop, size in zip(ends, sizes, strict=True))
-    return path, dict(zip(accumulate(keys), places, strict=True))
+    offsets = (base + stop - size for stop, size in zip(ends, sizes, strict=True))
+    return path, array("Q", accumulate(keys)), array("Q", offsets), array("Q", sizes)

@@ -9,8 +9,6 @@ from atlaspress.conversion.pyramids.contrast import Contrast
 from atlaspress.conversion.recipe import LabelSettings
 from atlaspress.conversion.sections import Series
 
-MOST_STRUCTURES = 200_000
-
 _RGB = {"red": "#ff0000", "green": "#00ff00", "blue": "#0000ff"}
 _WHITE = "#ffffff"
 # Green with magenta comes first because colour-blind visitors can tell them apart.
@@ -63,11 +61,6 @@ def describe_structures(
 
     `place` is the layer's position in the atlas, which keeps the colours of separate masks apart.
     """
-    if len(voxels) > MOST_STRUCTURES:
-        raise InputError(
-            f"'{series.name}' holds {len(voxels):,} different ids, and the limit is "
-            f"{MOST_STRUCTURES:,}. If it is a picture, list it under [images]."
-        )
     known = {structure.id: structure for structure in series.structures}
     one_mask = len(voxels) == 1
     for id_ in (id_ for id_ in voxels if id_ not in known):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from atlaspress.atlas.files import write_json
-from atlaspress.atlas.geometry import Floats
+from atlaspress.atlas.geometry import Array, Floats
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.precomputed import Volume
 from atlaspress.conversion.appearance import (
@@ -40,8 +40,11 @@ def store_layers(
     numbers: range,
     registration: Registration | None,
     workshop: Workshop,
-) -> tuple[Layer, ...]:
-    """Write every series' volumes. Those on the sections get a plane for each of `numbers`."""
+) -> tuple[tuple[Layer, ...], dict[str, Array]]:
+    """Write every series' volumes. Those on the sections get a plane for each of `numbers`.
+
+    For each label layer that is stored as it was scanned, it also gives `Counts.by_plane`.
+    """
     aligned = {name: _align(series, numbers, registration) for name, series in scanned.items()}
     affines = place_in_world([series for series, _ in aligned.values()], recipe.orientation)
     images = [series for series in scanned.values() if not series.labels]
@@ -54,16 +57,20 @@ def store_layers(
         and not (contrasts[series.name].brightfield or _is_computed(settings[series.name]))
     ]
     colors = channel_colors(images, glowing, {s.name: settings[s.name].color for s in images})
-    layers = []
+    layers, counted = [], {}
     for place, (name, series) in enumerate(scanned.items()):
+        workshop.heading = f"[{place + 1}/{len(scanned)}] " if len(scanned) > 1 else ""
         stacked = _Stacked(series, *aligned[name], affines[place])
         if series.labels:
-            details = _store_labels(stacked, recipe, place, workshop)
+            details, by_plane = _store_labels(stacked, recipe, place, workshop)
+            if not any(section.turned for section in stacked.aligned.sections.values()):
+                counted[name] = by_plane
         else:
             details = _store_image(stacked, recipe, contrasts[name], registration, workshop)
             details["channels"] = describe_channels(series, contrasts[name], colors[name])
         layers.append(Layer(**_describe(stacked, recipe), **details))
-    return tuple(layers)
+    workshop.heading = ""
+    return tuple(layers), counted
 
 
 def _align(
@@ -126,7 +133,8 @@ def _store_image(
 
 def _store_labels(
     stacked: _Stacked, recipe: Recipe, place: int, workshop: Workshop
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Array]:
+    from atlaspress.conversion.meshes.census import count_voxels
     from atlaspress.conversion.meshes.stage import build_meshes
 
     series, name = stacked.aligned, stacked.aligned.name
@@ -135,18 +143,19 @@ def _store_labels(
         series, workshop, depth=len(stacked.numbers), display=recipe.display_copies
     )
     details: dict[str, Any] = {"data": stored.data, "coverage": stored.coverage}
-    if not stored.voxels:
-        workshop.say(f"'{name}' is empty: every pixel of it is zero.")
-        return details
     volume = Volume.open(workshop.root / stored.data)
-    structures = describe_structures(stacked.scanned, stored.voxels, settings, place)
+    counts = count_voxels(name, volume, workshop)
+    if not counts.voxels:
+        workshop.say(f"'{name}' is empty: every pixel of it is zero.")
+        return details, counts.by_plane
+    structures = describe_structures(stacked.scanned, counts.voxels, settings, place)
     details["meshes"], details["structures"] = build_meshes(name, volume, structures, workshop)
     details["properties"] = _store_properties(name, structures, workshop)
     if settings.skeletons:
         from atlaspress.conversion.skeletons.stage import build_skeletons
 
         details["skeletons"] = build_skeletons(name, volume, details["structures"], workshop)
-    return details
+    return details, counts.by_plane
 
 
 def _store_properties(name: str, structures: Sequence[Structure], workshop: Workshop) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _SECONDS_BETWEEN_LINES = 15
-_WORTH_A_LINE_SECONDS = 1  # the bars of shorter steps vanish when they end
+_WORTH_A_LINE_SECONDS = 1  # a shorter step leaves no trace
 
 
 @contextmanager
@@ -15,8 +15,11 @@ def progress(title: str, total: int, *, quiet: bool = False) -> Iterator[Callabl
     if quiet or not total:
         yield lambda: None
         return
+    started = time.monotonic()
     with (_bar if sys.stderr.isatty() else _lines)(title, total) as advance:
         yield advance
+    if (seconds := time.monotonic() - started) >= _WORTH_A_LINE_SECONDS:
+        print(f"{title}: done in {format_duration(seconds)}", file=sys.stderr)
 
 
 def format_duration(seconds: float) -> str:
@@ -35,12 +38,12 @@ def _bar(title: str, total: int) -> Iterator[Callable[[], None]]:
         bars.TextColumn("{task.description:<44}", markup=False),
         bars.BarColumn(24),
         bars.TaskProgressColumn(),
-        bars.TimeRemainingColumn(elapsed_when_finished=True),
+        bars.TimeRemainingColumn(),
     )
-    with bars.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
+    console = Console(stderr=True)
+    with bars.Progress(*columns, console=console, refresh_per_second=4, transient=True) as bar:
         task = bar.add_task(title, total=total)
         yield lambda: bar.advance(task)
-        bar.live.transient = (bar.tasks[0].elapsed or 0) < _WORTH_A_LINE_SECONDS
 
 
 @contextmanager
@@ -56,4 +59,3 @@ def _lines(title: str, total: int) -> Iterator[Callable[[], None]]:
             print(f"{title}: {100 * done // total}%, about {left} left", file=sys.stderr)
 
     yield advance
-    print(f"{title}: done in {format_duration(time.monotonic() - started)}", file=sys.stderr)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
+from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.lineage import trace_lineage
 from atlaspress.atlas.manifest import Manifest, Sections
 from atlaspress.atlas.names import atlas_id
@@ -61,13 +62,15 @@ def _build(recipe: Recipe, atlas: Path, workshop: Workshop) -> AtlasFolder:
     stack = sorted(on_sections(scanned), key=lambda s: (s.labels, s.name not in sources))
     numbers = section_numbers(stack, recipe.sections.every)
     registration = _register(recipe, stack, workshop) if stack else None
+    layers, counted = store_layers(recipe, scanned, numbers, registration, workshop)
     manifest = Manifest(
         **recipe.model_dump(include=_CARRIED_OVER),
         oriented=bool(recipe.orientation) or all(s.oriented for s in scanned.values()),
         sections=registration and _describe_sections(recipe, stack, numbers, registration),
-        layers=store_layers(recipe, scanned, numbers, registration, workshop),
+        layers=layers,
     )
-    manifest = _add_extras(AtlasFolder(workshop.root, manifest), recipe, scanned, workshop)
+    draft = AtlasFolder(workshop.root, manifest)
+    manifest = _add_extras(draft, recipe, scanned, counted, workshop)
     if source_state(recipe.images, recipe.labels) != state:
         raise InputError(
             "A source changed during the build, so nothing was published. "
@@ -110,14 +113,20 @@ def _describe_sections(
 
 
 def _add_extras(
-    draft: AtlasFolder, recipe: Recipe, scanned: Mapping[str, Series], workshop: Workshop
+    draft: AtlasFolder,
+    recipe: Recipe,
+    scanned: Mapping[str, Series],
+    counted: Mapping[str, Array],
+    workshop: Workshop,
 ) -> Manifest:
     """The manifest with the parts that are made from the finished layers."""
     extras: dict[str, object] = {"pictures": make_pictures(draft, workshop)}
     if recipe.labels or recipe.measurements.model_fields_set:
         from atlaspress.conversion.measurements.stage import measure_atlas
 
-        extras["measurements"] = measure_atlas(draft, scanned, recipe.measurements, workshop)
+        extras["measurements"] = measure_atlas(
+            draft, scanned, recipe.measurements, workshop, counted=counted
+        )
     if recipe.tours:
         from atlaspress.conversion.tours import publish_tours
 

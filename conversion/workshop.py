@@ -32,6 +32,7 @@ class Workshop:
     task_memory: int  # the bytes that one task may hold; it may change speed, never a result
     pool_memory: int | None = None  # the most for all running tasks, where they share a machine
     quiet: bool = False
+    heading: str = ""  # put before each title, to show how far the whole has come
     sealed: dict[str, Part] = field(default_factory=dict)
     used: set[Path] = field(default_factory=set)
 
@@ -75,7 +76,8 @@ class Workshop:
         results = {index: task() for index, task in numbered if task.done}
         waiting = ((index, task) for index, task in numbered if index not in results)
         running: dict[Future[T], int] = {}
-        with progress(title, len(numbered) - len(results), quiet=self.quiet) as advance:
+        due = len(numbered) - len(results)
+        with progress(self.heading + title, due, quiet=self.quiet) as advance:
             try:
                 while len(results) < len(numbered):
                     room = most - len(running)

@@ -67,7 +67,7 @@ def _make(
     out: Path,
     scratch: Path,
 ) -> dict[int, dict[str, Any]]:
-    census = take_census(volume, scratch, workshop, f"Outlines of {name}")
+    census = take_census(name, volume, workshop)
     unions = sorted(set(members.values()))
     plans = [
         plan_mesh(
@@ -78,7 +78,7 @@ def _make(
         )
         for union in unions
     ]
-    trees = grow_octrees(plans, scratch, workshop, f"Meshes of {name}")
+    trees = grow_octrees(plans, scratch, workshop, f"{name}: making surfaces")
     made = dict(zip(unions, zip(plans, trees, strict=True), strict=True))
     meshes = {mesh_id: made[members[mesh_id]] for mesh_id in sorted(members)}
     sharding = Sharding(0, (len(meshes) // _MESHES_PER_INDEX).bit_length(), 0)

@@ -45,7 +45,7 @@ def measure_contrast(series: Series, workshop: "Workshop") -> Contrast:
         count = min(len(sections), int(wanted))
         chosen = (sections[(2 * i + 1) * len(sections) // (2 * count)] for i in range(count))
         tasks = [Task(partial(_sample, section)) for section in chosen]
-        return _contrast(workshop.run(f"{series.name}: contrast", tasks), series.rgb)
+        return _contrast(workshop.run(f"{series.name}: sampling brightness", tasks), series.rgb)
 
     return Task(measure, workshop.folder("contrast", series) / "record")()
 

@@ -1,7 +1,6 @@
 """The first pass: reading a block of sections once, for every pyramid that is made from it."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,7 +12,6 @@ from atlaspress.conversion.pyramids.blocks import Block
 from atlaspress.conversion.pyramids.contrast import Range
 from atlaspress.conversion.pyramids.passes import WORKING_COPIES, Descent
 from atlaspress.conversion.pyramids.reduction import Stack, coverage_of
-from atlaspress.conversion.runs import find_runs
 from atlaspress.conversion.sections import Series
 
 
@@ -70,7 +68,7 @@ class ImageFeed:
 
 @dataclass(frozen=True)
 class LabelFeed:
-    """Feeds the pyramid of ids and coverage. Its tasks count each id's voxels."""
+    """Feeds the pyramid of ids and coverage."""
 
     series: Series  # numbered by plane
 
@@ -78,30 +76,18 @@ class LabelFeed:
     def voxel_bytes(self) -> float:
         return WORKING_COPIES * (self.series.dtype.itemsize + 1)
 
-    def task(self, block: Block, descents: Sequence[Descent]) -> Callable[[], Counter[int]]:
+    def task(self, block: Block, descents: Sequence[Descent]) -> Callable[[], None]:
         sections = self.series.only(block.planes)
         return partial(_feed_labels, sections, self.series.dtype, block, descents[0])
 
 
-def count_ids(ids: Array) -> Counter[int]:
-    """The voxels of each id but zero. Counting by runs is quick however large the ids are."""
-    runs = find_runs(ids[..., 0])
-    values, run_value = np.unique(runs.ids, return_inverse=True)
-    counts = np.bincount(run_value, runs.stop - runs.start).astype(np.int64)
-    return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
-
-
 def _feed_labels(
     series: Series, dtype: np.dtype[np.generic], block: Block, descent: Descent
-) -> Counter[int]:
+) -> None:
     empty = np.zeros((*block.box.shape, 1), dtype)
     sections = series.sections
     ids = [sections[z].read(block.box) if z in sections else empty for z in block.planes]
     descent([ids, [coverage_of(plane) for plane in ids]], block.start_xyz)
-    counts: Counter[int] = Counter()
-    for plane in ids:
-        counts.update(count_ids(plane))
-    return counts
 
 
 def _to_bytes(values: Array, limits: Range, tone: Array | None) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -31,8 +31,6 @@ from atlaspress.conversion.tasks import Task
 
 if TYPE_CHECKING:  # workers are spared the import of pydantic
     from atlaspress.conversion.workshop import Workshop
-
-T = TypeVar("T", covariant=True)
 
 WORKING_COPIES = 2.5  # a block, its next level and its encoded chunks are held at once
 
@@ -128,7 +126,7 @@ class Descent:
         return self.scratch / "left" / f"{self.pyramid.volume.path.name}-{self.first}" / name
 
 
-class Feed(Protocol[T]):
+class Feed(Protocol):
     """Reads a source for the first pass."""
 
     @property
@@ -138,14 +136,14 @@ class Feed(Protocol[T]):
     def voxel_bytes(self) -> float:
         """The memory that it holds for each voxel of a block."""
 
-    def task(self, block: Block, descents: Sequence[Descent]) -> Callable[[], T]:
+    def task(self, block: Block, descents: Sequence[Descent]) -> Callable[[], None]:
         """Work that reads a block and hands each pyramid's descent its stacks."""
 
 
 def write_pyramids(
-    name: str, pyramids: Sequence[Pyramid], feed: Feed[T], scratch: Path, workshop: "Workshop"
-) -> list[T]:
-    """Write pyramids of one finest size from one reading. Gives the results of the feed's tasks."""
+    name: str, pyramids: Sequence[Pyramid], feed: Feed, scratch: Path, workshop: "Workshop"
+) -> None:
+    """Write pyramids of one finest size from one reading."""
     scratch = _scratch_for_budget(scratch, workshop)
     size = pyramids[0].volume.levels[0].size_xyz
     x, y, z = map(max, zip(*(p.volume.levels[0].chunk_xyz for p in pyramids), strict=True))
@@ -157,16 +155,16 @@ def write_pyramids(
         Task(feed.task(block, descents), scratch / "done" / str(number))
         for number, block in enumerate(blocks_of(size, shape))
     )
-    results = workshop.run(f"{name}: pyramid", tasks)
+    workshop.run(f"{name}: storing", tasks)
     while descents := [d for d in descents if d.stop < len(d.levels)]:
         pairs = [(descent, _next_descent(descent, workshop)) for descent in descents]
-        workshop.run(f"{name}: coarse levels", (t for pair in pairs for t in _later_tasks(*pair)))
+        later = (task for pair in pairs for task in _later_tasks(*pair))
+        workshop.run(f"{name}: storing zoomed-out views", later)
         descents = [following for _, following in pairs]
     volumes = [volume for pyramid in pyramids for volume in pyramid.volumes]
-    workshop.run(f"{name}: shards", (t for v in volumes for t in _packing_tasks(v, scratch)))
+    workshop.run(f"{name}: packing", (t for v in volumes for t in _packing_tasks(v, scratch)))
     for volume in volumes:
         write_json(volume.path / "info", volume.to_info())
-    return results
 
 
 def _scratch_for_budget(scratch: Path, workshop: "Workshop") -> Path:

@@ -1,6 +1,5 @@
 """Writes a layer's pyramids. Series come here aligned, and numbered by plane from zero."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,11 +30,10 @@ class StoredImage:
 
 @dataclass(frozen=True)
 class StoredLabels:
-    """The addresses of a label layer's volumes, and the voxels of each id in it."""
+    """The addresses of a label layer's volumes."""
 
     data: str
     coverage: str | None
-    voxels: Mapping[int, int]
 
 
 def build_image(
@@ -82,20 +80,15 @@ def build_labels(
     if display:
         parents["coverage"] = f"display/{series.name}"
 
-    def make(outs: Mapping[str, Path], scratch: Path) -> dict[int, int]:
+    def make(outs: Mapping[str, Path], scratch: Path) -> None:
         levels = block_levels(size, nm, "raw")
         ids = Volume(outs["data"], "segmentation", series.dtype, 1, levels)
         coverage = Volume(outs["coverage"], "image", _BYTE, 1, levels) if display else None
         feed = LabelFeed(bridge_labels(series))
-        voxels: Counter[int] = Counter()
-        for counts in write_pyramids(
-            series.name, [Pyramid(ids, coverage)], feed, scratch, workshop
-        ):
-            voxels.update(counts)
-        return dict(sorted(voxels.items()))
+        write_pyramids(series.name, [Pyramid(ids, coverage)], feed, scratch, workshop)
 
-    at, voxels = workshop.parts(parents, (series, size), make)
-    return StoredLabels(at["data"], at.get("coverage"), voxels)
+    at, _ = workshop.parts(parents, (series, size), make)
+    return StoredLabels(at["data"], at.get("coverage"))
 
 
 def _extent(series: Series, depth: int | None) -> tuple[IntXYZ, FloatXYZ]:

@@ -20,7 +20,7 @@ from atlaspress.conversion.cache import claim_cache
 from tests.projects import ATLASPRESS, contents, run, write_project, write_sections
 
 SHAPE = (70, 300, 300)
-BUILD = ["build", "--workers", "2", "--memory", "460MB"]
+BUILD = ["build", "--workers", "2", "--memory", "700MB"]
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from atlaspress.atlas.precomputed import Volume
+from atlaspress.conversion.meshes.census import count_voxels
 from atlaspress.conversion.pyramids.bridging import bridge_labels
 from atlaspress.conversion.pyramids.contrast import measure_contrast
 from atlaspress.conversion.pyramids.stage import build_image, build_labels
@@ -95,7 +96,10 @@ def test_labels_keep_large_ids_and_are_counted(workshop):
     ids = np.zeros((40, 90, 150), np.uint32)
     ids[3:9, 10:30, 100:150], ids[20:, 50:, :7] = 614_454_277, 2
     stored = build_labels(series_of(ids), workshop)
-    assert stored.voxels == {2: 20 * 40 * 7, 614_454_277: 6 * 20 * 50}
+    counts = count_voxels("ids", Volume.open(workshop.root / stored.data), workshop)
+    assert counts.voxels == {2: 20 * 40 * 7, 614_454_277: 6 * 20 * 50}
+    by_plane = np.bincount(counts.by_plane[:, 0].astype(int), counts.by_plane[:, 2].astype(int))
+    assert by_plane.tolist() == np.count_nonzero(ids, axis=(1, 2)).tolist()
     assert np.array_equal(read_with_cloud_volume(workshop.root / stored.data)[..., 0], ids)
     coarse = read_with_tensorstore(workshop.root / stored.data, 2)
     assert set(np.unique(coarse)) == {0, 2, 614_454_277}
