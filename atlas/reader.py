@@ -67,7 +67,7 @@ class Atlas(AtlasFolder):
         layer = self.layer(name)
         stored = Meshes.open(self.path / str(layer.meshes)).read(found.mesh_id or found.id, level)
         mesh = stored.moved(NM_TO_MM @ layer_to_world(layer))
-        color = [*bytes.fromhex((found.color or "#808080")[1:]), 255]
+        color = trimesh.visual.color.hex_to_rgba(found.color or "#808080")
         return trimesh.Trimesh(
             *mesh, face_colors=color, metadata={"name": found.name}, process=False
         )

@@ -2,7 +2,6 @@
 
 import json
 import struct
-from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from atlaspress.atlas.shards import Sharding, read_entry
 
 
 class Skeleton(NamedTuple):
-    """The centre lines of one structure."""
+    """The centre lines of one structure: trees, with no loops."""
 
     vertices: Array  # (n, 3), nm
     edges: Array  # (m, 2)
@@ -23,20 +22,24 @@ class Skeleton(NamedTuple):
         return np.bincount(self.edges.reshape(-1), minlength=len(self.vertices))
 
     def branches(self) -> list[Array]:
-        """The vertices of each stretch between two ends or branch points, and of each ring."""
-        neighbours, degrees = defaultdict(list), self.degrees()
-        for a, b in self.edges.tolist():
-            neighbours[a].append(b)
-            neighbours[b].append(a)
-        found = []
-        for start in np.argsort(degrees == 2, kind="stable").tolist():
-            while neighbours[start]:
-                path = [start]
-                while len(path) == 1 or (degrees[path[-1]] == 2 and path[-1] != start):
-                    path.append(neighbours[path[-1]].pop())
-                    neighbours[path[-1]].remove(path[-2])
-                found.append(np.array(path))
-        return found
+        """The vertices of each stretch between two ends or branch points."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components, depth_first_order
+
+        def graph(edges: Array) -> Any:
+            return coo_array((np.ones(len(edges)), edges.T.astype(np.int32)), (len(degrees),) * 2)
+
+        degrees = self.degrees()
+        if not len(tips := np.flatnonzero(degrees == 1)):
+            return []
+        trees = connected_components(graph(self.edges), directed=False)[1]
+        roots = tips[np.unique(trees[tips], return_index=True)[1]]
+        # With the roots in a chain, one walk passes along every branch of every tree in turn.
+        chained = np.vstack([self.edges, np.c_[roots[:-1], roots[1:]]])
+        order, parents = depth_first_order(graph(chained), roots[0], directed=False)
+        order = order[~np.isin(order, roots)]
+        stretches = np.split(order, np.flatnonzero(degrees[order] != 2)[:-1] + 1)
+        return [np.insert(stretch, 0, parents[stretch[0]]) for stretch in stretches]
 
     def to_bytes(self) -> bytes:
         arrays = self.vertices.astype("<f4"), self.edges.astype("<u4"), self.radii.astype("<f4")

@@ -1,5 +1,6 @@
 """Cutting a box of voxels into blocks."""
 
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -10,8 +11,8 @@ from atlaspress.atlas.geometry import Array
 
 def cut_blocks(
     start: ArrayLike, stop: ArrayLike, size: ArrayLike, overlap: int = 0
-) -> list[tuple[Array, Array]]:
-    """The start and stop of each block. Each reaches `overlap` voxels into the next."""
+) -> Iterator[tuple[Array, Array]]:
+    """Starts and stops, x running fastest. Each block reaches `overlap` voxels into the next."""
     low, high, step = np.broadcast_arrays(start, stop, size)
-    corners = product(*map(range, low, np.maximum(high - overlap, low + 1), step))
-    return [(np.array(at), np.minimum(at + step + overlap, high)) for at in corners]
+    for at in product(*reversed(list(map(range, low, np.maximum(high - overlap, low + 1), step)))):
+        yield np.array(at[::-1]), np.minimum(at[::-1] + step + overlap, high)

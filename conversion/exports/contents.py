@@ -1,6 +1,6 @@
 """What an export holds: volumes at one level, and surfaces, each with a file name of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,14 +31,13 @@ class Surface:
     mesh_id: int
     level: int
 
-    @property
-    def rgb(self) -> bytes:
-        return rgb_of(self.structure)
+    def fragments(self) -> Iterator[Mesh]:
+        """In layer space."""
+        return self.meshes.fragments(self.mesh_id, self.level)
 
-    def read(self, magnify: float = 1) -> Mesh:
-        """In world millimetres."""
-        to_mm: Floats = magnify * NM_TO_MM @ layer_to_world(self.layer)
-        return self.meshes.read(self.mesh_id, self.level).moved(to_mm)
+    def to_mm(self, magnify: float) -> Floats:
+        matrix: Floats = magnify * NM_TO_MM @ layer_to_world(self.layer)
+        return matrix
 
 
 def rgb_of(structure: Structure) -> bytes:

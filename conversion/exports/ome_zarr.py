@@ -11,12 +11,19 @@ from typing import Any
 import numpy as np
 
 from atlaspress.atlas.files import write_json
-from atlaspress.atlas.geometry import Floats, nearest_axes
+from atlaspress.atlas.geometry import Array, Floats, nearest_axes
+from atlaspress.atlas.precomputed import Volume
 from atlaspress.atlas.voxels import NM_TO_MM, Grid
 from atlaspress.conversion.blocks import cut_blocks
 from atlaspress.conversion.exports.contents import Voxels, rgb_of
+from atlaspress.conversion.exports.streams import in_threads
 
-_CHUNKS_PER_WRITE = (4, 4, 2)
+_VERSION = "0.5"
+_REDUCTIONS = {
+    "image": ("mean", "Each voxel is the mean of the finer ones within it."),
+    "labels": ("coverage", "A voxel that is half labelled has the id of its best covered part."),
+}
+_CHUNKS_PER_WRITE = (4, 4, 1)
 _RGB_COLORS = ("#ff0000", "#00ff00", "#0000ff")
 
 
@@ -26,9 +33,8 @@ def count_writes(voxels: Voxels) -> int:
 
 
 def is_oblique(grid: Grid) -> bool:
-    """Whether the export puts some voxel more than half a voxel from its place."""
-    axes = grid.to_world_nm[:3, :3]
-    sides = np.linalg.norm(axes, axis=0)
+    """Whether the export puts some voxel more than a voxel from its place."""
+    axes, sides = grid.to_world_nm[:3, :3], grid.spacing_nm
     drift = (axes - nearest_axes(grid.to_world_nm)[:3, :3] * sides) * grid.level.size_xyz
     return bool(np.abs(drift).sum(axis=1).max() > sides.min())
 
@@ -49,10 +55,10 @@ def export_ome_zarr(voxels: Voxels, folder: Path, advance: Callable[[], None]) -
             {"type": "translation", "translation": [0.0] * several + origin[::-1].tolist()},
         ]
         datasets.append({"path": str(number), "coordinateTransformations": moves})
-    ome = {
-        "version": "0.5",
-        "multiscales": [{"name": layer.name, "axes": axes, "datasets": datasets}],
-    }
+    kind, description = _REDUCTIONS[layer.kind]
+    reduction = {"type": kind, "metadata": {"description": description}}
+    pyramid = {"name": layer.name, "axes": axes, "datasets": datasets, **reduction}
+    ome = {"version": _VERSION, "multiscales": [pyramid]}
     exact = NM_TO_MM @ voxels.grid.to_world_nm @ _from_ordered(voxels.grid)
     attributes = {"ome": ome | _appearance(voxels), "atlaspress": {"xyz_to_mm": exact.tolist()}}
     write_json(
@@ -68,24 +74,40 @@ def _from_ordered(grid: Grid) -> Floats:
 
 
 def _write_array(grid: Grid, folder: Path, advance: Callable[[], None]) -> None:
-    import tensorstore
-
-    matrix, channels = _from_ordered(grid).astype(int), grid.volume.channels
+    matrix, several = _from_ordered(grid).astype(int), grid.volume.channels > 1
     sources = np.abs(matrix[:3, :3]).argmax(axis=0)  # the level's axis behind each exported one
     size, chunk = (np.array(xyz)[sources] for xyz in (grid.level.size_xyz, grid.level.chunk_xyz))
-    extra = channels > 1
+    array = _create_array(folder, grid.volume, size, chunk)
+    flips = tuple(2 - axis for axis in range(3) if matrix[axis, :3].sum() < 0)
+
+    def write(box: tuple[Array, Array]) -> None:
+        start, stop = box
+        ends = np.array([start, stop - 1]) @ matrix[:3, :3].T + matrix[:3, 3]
+        block = grid.read(ends.min(axis=0), ends.max(axis=0) + 1)
+        if block.view(np.uint8).max():
+            ordered = np.flip(block, flips).transpose(3, *(2 - sources[::-1]))
+            array[..., *map(slice, start[::-1], stop[::-1])] = ordered if several else ordered[0]
+
+    for _ in in_threads(write, cut_blocks(0, size, chunk * np.array(_CHUNKS_PER_WRITE)[sources])):
+        advance()
+
+
+def _create_array(folder: Path, volume: Volume, size_xyz: Array, chunk_xyz: Array) -> Any:
+    import tensorstore
+
+    several = volume.channels > 1
     metadata = {
-        "shape": [channels] * extra + size[::-1].tolist(),
+        "shape": [volume.channels] * several + size_xyz[::-1].tolist(),
         "chunk_grid": {
             "name": "regular",
-            "configuration": {"chunk_shape": [1] * extra + chunk[::-1].tolist()},
+            "configuration": {"chunk_shape": [1] * several + chunk_xyz[::-1].tolist()},
         },
-        "data_type": grid.volume.dtype.name,
+        "data_type": volume.dtype.name,
         "codecs": [
             {"name": "bytes", "configuration": {"endian": "little"}},
             {"name": "zstd", "configuration": {"level": 1}},
         ],
-        "dimension_names": ["c"] * extra + ["z", "y", "x"],
+        "dimension_names": ["c"] * several + ["z", "y", "x"],
     }
     spec = {
         "driver": "zarr3",
@@ -93,15 +115,7 @@ def _write_array(grid: Grid, folder: Path, advance: Callable[[], None]) -> None:
         "metadata": metadata,
         "context": {"file_io_sync": False},
     }
-    array: Any = tensorstore.open(spec, create=True).result()
-    flips = tuple(2 - axis for axis in range(3) if matrix[axis, :3].sum() < 0)
-    for start, stop in cut_blocks(0, size, chunk * np.array(_CHUNKS_PER_WRITE)[sources]):
-        ends = np.array([start, stop - 1]) @ matrix[:3, :3].T + matrix[:3, 3]
-        block = grid.read(ends.min(axis=0), ends.max(axis=0) + 1)
-        if block.any():
-            ordered = np.flip(block, flips).transpose(3, *(2 - sources[::-1]))
-            array[..., *map(slice, start[::-1], stop[::-1])] = ordered if extra else ordered[0]
-        advance()
+    return tensorstore.open(spec, create=True).result()
 
 
 def _appearance(voxels: Voxels) -> dict[str, Any]:
@@ -110,7 +124,8 @@ def _appearance(voxels: Voxels) -> dict[str, Any]:
         drawn = [structure for structure in layer.structures if structure.voxels]
         colors = [{"label-value": s.id, "rgba": [*rgb_of(s), 255]} for s in drawn]
         names = [{"label-value": s.id, "name": s.name} for s in drawn]
-        return {"image-label": {"colors": colors, "properties": names} if drawn else {}}
+        listed = {"colors": colors, "properties": names} if drawn else {}
+        return {"image-label": {"version": _VERSION, **listed}}
     channels = [
         {
             "label": channel.name,

@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from importlib.resources import files
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,9 +16,16 @@ from isal import isal_zlib
 
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.voxels import NM_TO_MM
-from atlaspress.conversion.exports.contents import Surface, Voxels
-from atlaspress.conversion.exports.streams import PIECE_BYTES, count_pieces, grid_stream, reported
-from atlaspress.conversion.exports.surfaces import vertex_normals
+from atlaspress.conversion.exports.contents import Surface, Voxels, rgb_of
+from atlaspress.conversion.exports.streams import (
+    PIECE_BYTES,
+    count_pieces,
+    grid_stream,
+    in_pieces,
+    in_threads,
+    reported,
+)
+from atlaspress.conversion.exports.surfaces import shaded
 
 _HEAD = (
     '<?xml version="1.0" encoding="UTF-8"?>\n<VTKFile type="{}" version="1.0" '
@@ -60,7 +68,7 @@ def _write_volume(path: Path, voxels: Voxels, advance: Callable[[], None]) -> No
     )
     with path.open("wb") as file:
         file.write(head.encode())
-        pieces = reported(grid_stream(grid), advance)
+        pieces = reported(grid_stream(grid, path.parent), advance)
         _write_pieces(
             file, "values", volume.dtype.name, volume.channels, pieces, count_pieces(grid)
         )
@@ -68,26 +76,26 @@ def _write_volume(path: Path, voxels: Voxels, advance: Callable[[], None]) -> No
 
 
 def _write_surface(path: Path, surface: Surface) -> None:
-    mesh = surface.read()
-    points, faces = len(mesh.vertices), len(mesh.faces)
+    mesh, rgb = shaded(surface), np.frombuffer(rgb_of(surface.structure), np.uint8)
+    points, faces = sum(map(len, mesh.points)), sum(map(len, mesh.faces))
     with path.open("wb") as file:
         file.write(_HEAD.format("PolyData").encode())
         file.write(f'<PolyData><Piece NumberOfPoints="{points}" NumberOfPolys="{faces}">'.encode())
         file.write(b'<PointData Normals="Normals" Scalars="color">')
-        _write_array(file, "Normals", vertex_normals(mesh))
-        _write_array(file, "color", np.tile(np.frombuffer(surface.rgb, np.uint8), (points, 1)))
+        _write_array(file, "Normals", mesh.normals)
+        _write_array(file, "color", [np.tile(rgb, (points, 1))])
         file.write(b"</PointData><Points>")
-        _write_array(file, "Points", mesh.vertices.astype("<f4"))
+        _write_array(file, "Points", mesh.points)
         file.write(b"</Points><Polys>")
-        _write_array(file, "connectivity", mesh.faces.astype("<i4").reshape(-1, 1))
-        _write_array(file, "offsets", 3 * np.arange(1, faces + 1, dtype="<i4")[:, None])
+        _write_array(file, "connectivity", [p.view("<i4").reshape(-1, 1) for p in mesh.faces])
+        _write_array(file, "offsets", [np.arange(3, 3 * faces + 1, 3, "<i4")[:, None]])
         file.write(b"</Polys></Piece></PolyData></VTKFile>\n")
 
 
-def _write_array(file: BinaryIO, name: str, array: Array) -> None:
-    data = array.tobytes()
-    pieces = [data[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES)]
-    _write_pieces(file, name, array.dtype.name, array.shape[1], pieces, len(pieces))
+def _write_array(file: BinaryIO, name: str, parts: Sequence[Array]) -> None:
+    count = -(-sum(part.nbytes for part in parts) // PIECE_BYTES)
+    pieces = in_pieces(BytesIO(part.tobytes()) for part in parts)
+    _write_pieces(file, name, parts[0].dtype.name, parts[0].shape[1], pieces, count)
 
 
 def _write_pieces(
@@ -100,9 +108,10 @@ def _write_pieces(
     )
     table, sizes, last, waiting = file.tell() + file.write(tag.encode()), [], 0, b""
     file.write(b64encode(bytes(8 * (3 + count))))
-    for piece in pieces:
-        packed, last = isal_zlib.compress(piece, 1), len(piece) % PIECE_BYTES
+    packing = (in_threads if count > 1 else map)(_packed, pieces)
+    for packed, size in packing:
         sizes.append(len(packed))
+        last = size % PIECE_BYTES
         waiting += packed
         whole = len(waiting) // 3 * 3
         file.write(b64encode(waiting[:whole]))
@@ -111,6 +120,10 @@ def _write_pieces(
     file.seek(table)
     file.write(b64encode(struct.pack(f"<{3 + count}Q", count, PIECE_BYTES, last, *sizes)))
     file.seek(0, os.SEEK_END)
+
+
+def _packed(piece: bytes) -> tuple[bytes, int]:
+    return isal_zlib.compress(piece, 1), len(piece)
 
 
 def _collection(surfaces: Sequence[Surface]) -> str:

@@ -9,12 +9,10 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError, suggestion
 from atlaspress.atlas.files import PARTIAL
 from atlaspress.atlas.folder import AtlasFolder
-from atlaspress.conversion.exports import contents, nifti, ome_zarr, paraview, surfaces
+from atlaspress.conversion.exports import contents, glb, nifti, ome_zarr, paraview, surfaces
 from atlaspress.conversion.exports.contents import Surface, Voxels
-from atlaspress.conversion.exports.streams import count_pieces
+from atlaspress.conversion.exports.streams import count_pieces, reported
 from atlaspress.conversion.progress import progress
-
-Advance = Callable[[], None]
 
 _SUFFIXES = {
     "nifti": (".nii.gz", ".nii"),
@@ -46,7 +44,8 @@ def export(
     _check_request(format, structures, level, magnify)
     chosen = contents.choose_layers(source, layers)
     volumes = contents.choose_voxels(source, chosen, level) if format in _OF_VOLUMES else []
-    shapes = contents.choose_surfaces(source, chosen, structures, level) * (format in _OF_SURFACES)
+    meshed = chosen if format in _OF_SURFACES else []
+    shapes = contents.choose_surfaces(source, meshed, structures, level)
     if not volumes and not shapes:
         raise InputError(f"{atlas} has no surfaces to export. Choose a label layer, or 'nifti'.")
     count = 1 if format == "glb" else len(volumes) + len(shapes)
@@ -65,10 +64,10 @@ def export(
         if format == "paraview":
             paraview.export_paraview(out, volumes, shapes, advance)
         elif format == "glb":
-            title = source.manifest.title
-            surfaces.write_glb(path_of(source.manifest.id), title, shapes, magnify, advance)
+            glb.write_glb(path_of(source.manifest.id), source.manifest, shapes, magnify, advance)
         elif format == "stl":
-            _write_stls(shapes, path_of, magnify, advance)
+            for shape in reported(shapes, advance):
+                surfaces.write_stl(path_of(shape.stem), shape, magnify)
         else:
             write = nifti.export_nifti if format == "nifti" else ome_zarr.export_ome_zarr
             for voxels in volumes:
@@ -87,14 +86,6 @@ def _check_request(format: str, structures: Sequence[object], level: int, magnif
         raise InputError(f"{format} keeps the true size. Only glb and stl can be magnified.")
     if level < 0 or not magnify > 0:
         raise InputError(f"Level {level} must be 0 or more, and magnification {magnify} above 0.")
-
-
-def _write_stls(
-    shapes: Sequence[Surface], path_of: Callable[[str], Path], magnify: float, advance: Advance
-) -> None:
-    for shape in shapes:
-        surfaces.write_stl(path_of(shape.stem), shape.read(magnify))
-        advance()
 
 
 def _write_names(

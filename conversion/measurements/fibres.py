@@ -27,6 +27,7 @@ Found = dict[tuple[int, str], spreads.Spread]  # by id and quantity
 
 _QUANTITIES = ("length", "diameter")
 _TILE, _LONGEST_PIXELS = 2048, 1024  # a longer profile may be cut short in a large section
+_TILE_BYTES = 200_000_000
 _FEWEST_PIXELS = 5
 _ROUND = 1.3  # squared outline over that of a disk: about 2.5 times as long as wide
 
@@ -81,7 +82,7 @@ def _measure(atlas: AtlasFolder, layer: Layer, series: Series, workshop: Worksho
         Task(partial(_in_section, series.sections[n], series.pixel_size_nm), folder / str(n))
         for n in scanned_planes(atlas, layer, series).values()
     )
-    for found in workshop.run(f"Profiles of {layer.name}", tasks):
+    for found in workshop.run(f"Profiles of {layer.name}", tasks, memory=_TILE_BYTES):
         for key, spread in found.items():
             total[key].update(spread)
     return total

@@ -22,6 +22,7 @@ from atlaspress.conversion.workshop import Workshop
 WHOLE = -1  # in place of a region's id
 
 _VOXELS_AT_ONCE = 12_000_000  # with margins, and with thick sections divided
+_BYTES_PER_VOXEL = 20
 _MOST_VOXELS = 1_500_000_000  # likewise, in all blocks; a larger structure gets a coarser level
 _SURVEY_VOXELS = 4_000_000
 _SUMMED_AT_ONCE = 500_000
@@ -38,8 +39,14 @@ class Block(NamedTuple):
 
     def read_um(self) -> Array:
         """The `(z, y, x)` thicknesses."""
-        values = np.frombuffer(isal_zlib.decompress(self.path.read_bytes()), np.float32)
-        return values.reshape((self.stop - self.start)[::-1])
+        shape = (self.stop - self.start)[::-1]
+        if not self.spreads:
+            return np.zeros(shape, np.float32)
+        return np.ndarray(
+            shape,
+            np.float32,
+            isal_zlib.decompress(self.path.read_bytes(), bufsize=4 * shape.prod()),
+        )
 
 
 @dataclass(frozen=True)
@@ -94,8 +101,8 @@ def measure_thickness(survey: Survey, title: str, workshop: Workshop) -> tuple[S
         Task(partial(_measure, chosen, *box, margin, folder / f"{n}.um"), folder / f"{n}.done")
         for n, box in enumerate(cut_blocks(*chosen.box, size))
     )
-    blocks = (b._replace(path=folder / b.path.name) for b in workshop.run(title, tasks))
-    return chosen, [block for block in blocks if block.spreads]
+    done = workshop.run(title, tasks, memory=_BYTES_PER_VOXEL * _VOXELS_AT_ONCE)
+    return chosen, [b._replace(path=folder / b.path.name) for b in done]
 
 
 def _largest_radius(survey: Survey) -> float:
@@ -135,7 +142,7 @@ def _measure(survey: Survey, start: Array, stop: Array, margin: Array, path: Pat
     if survey.in_plane:
         numbers[np.isin(np.arange(low[2], high[2]), survey.skipped_planes)] = 0
     if not numbers[own].any():
-        return Block(start, stop, path, {}, np.zeros(0))
+        return Block(start, stop, path, {}, np.zeros(stop[2] - start[2]))
     thickness = _thickness_of_each(numbers, survey.grid.spacing_nm[::-1], survey.in_plane)
     thickness, numbers = np.ascontiguousarray(thickness[own]), np.ascontiguousarray(numbers[own])
     spreads = _spreads(survey, start, numbers, thickness)

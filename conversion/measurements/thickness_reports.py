@@ -12,7 +12,6 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.hierarchy import families, select_structures, structures_by_layer
 from atlaspress.atlas.manifest import Layer, Structure
-from atlaspress.atlas.precomputed import paste
 from atlaspress.atlas.voxels import Grid, as_xyz, section_numbers_of
 from atlaspress.conversion.exports.nifti import write_nifti
 from atlaspress.conversion.exports.streams import voxel_stream
@@ -34,7 +33,7 @@ def thickness_reports(
     for number, (name, settings) in enumerate(wanted.items(), 1):
         layer, structures, survey = _survey(atlas, name, settings)
         survey, blocks = measure_thickness(survey, f"Thickness: {name}", workshop)
-        if not blocks:
+        if not any(block.spreads for block in blocks):
             workshop.say(f"'{name}' is too thin for its extent, so its thickness is not measured.")
             continue
         regions = atlas.layer(settings.regions).structures if settings.regions else ()
@@ -97,19 +96,11 @@ def _grouped(
                 yield structure, name, totals[structure.id, region]
 
 
-def _read_map(blocks: Sequence[Block], start: Array, stop: Array) -> Array:
-    box = np.zeros((*(stop - start)[::-1], 1), np.float32)
-    for block in blocks:
-        if (block.start < stop).all() and (block.stop > start).all():
-            paste(block.read_um()[..., None], as_xyz(block.start), box, as_xyz(start))
-    return box
-
-
 def _write_map(survey: Survey, blocks: Sequence[Block], path: Path) -> None:
     (low, high), affine = survey.box, survey.grid.to_world_nm.copy()
     affine[:3, 3] += affine[:3, :3] @ low
-    step = np.max([block.stop - block.start for block in blocks], axis=0)
-    stream = voxel_stream(lambda a, b: _read_map(blocks, a + low, b + low), high - low, step, 4)
+    tiles = ((block.start - low, block.read_um()) for block in blocks)
+    stream = voxel_stream(tiles, high - low, path.parent)
     write_nifti(path, stream, as_xyz(high - low), np.dtype(np.float32), affine)
 
 
@@ -125,7 +116,9 @@ def _fullest_plane(survey: Survey, blocks: Sequence[Block]) -> Array:
         for axis, count in enumerate(pixels)
     )
     plane = np.zeros(pixels[::-1], np.float32)
-    for block in (block for block in blocks if block.start[2] <= z < block.stop[2]):
+    for block in (
+        block for block in blocks if block.spreads and block.start[2] <= z < block.stop[2]
+    ):
         (x0, y0, z0), (x1, y1, _) = block.start, block.stop
         rows, columns = (
             slice(*np.searchsorted(ys, (y0, y1))),

@@ -4,12 +4,11 @@ A trace steps from voxel to voxel, which adds a tenth to its length, and it ends
 corner of a tube rather than on its axis.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats
 from atlaspress.atlas.skeletons import Skeleton
+from atlaspress.conversion.connected import linked_groups
 
 _SPUR_RADII = 1.7  # a side branch that gets no further from the axis is a bump of the wall
 _END_RADII = 2.0
@@ -18,23 +17,22 @@ _END_RADII = 2.0
 def tidied(traced: Skeleton, voxel_nm: Floats) -> Skeleton:
     """Without spurs, smoothed, and with about one vertex for each radius of length."""
     skeleton = _with_junctions_merged(_without_spurs(_as_tree(traced), voxel_nm))
-    degrees = skeleton.degrees()
-    joints: dict[int, int] = {}
-    points: list[Array] = []
-    edges: list[tuple[int, int]] = []
-    for path in skeleton.branches():
-        line = np.c_[skeleton.vertices[path], skeleton.radii[path]]
-        line = _smoothed(line, degrees[path[[0, -1]]] == 1, voxel_nm)
-        numbers = []
-        for place, point in enumerate(line):
-            number = len(points)
-            if place in (0, len(line) - 1):
-                number = joints.setdefault(int(path[-1 if place else 0]), number)
-            points += [point] * (number == len(points))
-            numbers.append(number)
-        edges += pairwise(numbers)
-    table = np.reshape(points, (-1, 4))
-    return Skeleton(table[:, :3], np.reshape(edges, (-1, 2)).astype(np.intp), table[:, 3])
+    free, paths = skeleton.degrees() == 1, skeleton.branches()
+    if not paths:
+        return skeleton
+    points = np.c_[skeleton.vertices, skeleton.radii]
+    lines = [_smoothed(points[path], free[path[[0, -1]]], voxel_nm) for path in paths]
+    lengths = np.array([len(line) for line in lines])
+    lasts = np.cumsum(lengths) - 1
+    # The ends of the branches keep their old numbers, which makes those that meet one.
+    numbers = len(points) + np.arange(lengths.sum())
+    numbers[lasts - lengths + 1], numbers[lasts] = np.transpose([path[[0, -1]] for path in paths])
+    _, kept, numbers = np.unique(numbers, return_index=True, return_inverse=True)
+    edges, table = (
+        np.delete(np.c_[numbers[:-1], numbers[1:]], lasts[:-1], 0),
+        np.vstack(lines)[kept],
+    )
+    return Skeleton(table[:, :3], edges, table[:, 3])
 
 
 def _along(points: Array) -> Floats:
@@ -79,11 +77,14 @@ def _without_spurs(skeleton: Skeleton, voxel_nm: Floats) -> Skeleton:
 
 def _with_junctions_merged(skeleton: Skeleton) -> Skeleton:
     """Branch points that lie within one radius of each other become one."""
-    degrees, target = skeleton.degrees(), np.arange(len(skeleton.vertices))
-    for path in skeleton.branches():
-        short = _along(skeleton.vertices[path])[-1] < skeleton.radii[path].max()
-        if short and (degrees[path[[0, -1]]] > 2).all():
-            target[np.isin(target, target[path])] = target[path[0]]
+    degrees, links = skeleton.degrees(), [np.zeros((2, 0), int)]
+    for path in (path for path in skeleton.branches() if (degrees[path[[0, -1]]] > 2).all()):
+        if _along(skeleton.vertices[path])[-1] < skeleton.radii[path].max():
+            links.append(np.array([path[:-1], path[1:]]))
+    a, b = np.hstack(links)
+    groups = linked_groups(a, b, len(degrees))
+    busiest = np.argsort(-degrees, kind="stable")
+    target = busiest[np.unique(groups[busiest], return_index=True)[1]][groups]
     edges = np.unique(np.sort(target[skeleton.edges], axis=1), axis=0)
     return skeleton._replace(edges=edges[edges[:, 0] != edges[:, 1]])
 
@@ -96,9 +97,8 @@ def _smoothed(line: Array, free_ends: Array, voxel_nm: Floats) -> Array:
     along = _along(line)
     even = np.linspace(0, along[-1], max(2, round(4 * along[-1] / scale)) + 1)
     line = np.transpose([np.interp(even, along, column) for column in line.T])
-    line[:, 3] = maximum_filter1d(
-        line[:, 3], 5
-    )  # the trace strays from the axis, where it is widest
+    # The trace strays from the axis, where a tube is widest.
+    line[:, 3] = maximum_filter1d(line[:, 3], 5)
     for backwards in np.flatnonzero(free_ends):
         _straighten(line[::-1] if backwards else line)
     # Mirroring through the ends holds them still, and the second pass undoes the cutting of bends.

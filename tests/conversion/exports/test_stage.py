@@ -66,7 +66,7 @@ def atlas(tmp_path_factory):
 
 def test_nifti_holds_the_same_voxels_in_the_same_place(atlas, tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "_SLAB_BYTES_IN_MEMORY", 1000)
-    monkeypatch.setattr(streams, "_BAND_BYTES", 1000)
+    monkeypatch.setattr(streams, "_TILE_BYTES", 1000)
     export(atlas, tmp_path / "out", "nifti")
     for name, data in {"organs": LABELS, "scan": SCAN, "colour": COLOUR.view(RGB)[..., 0]}.items():
         image = nibabel.load(tmp_path / "out" / f"{name}.nii.gz")
@@ -141,6 +141,8 @@ def test_glb_holds_named_coloured_surfaces_in_metres(atlas, tmp_path):
         mesh = scene.geometry[name]
         check_surface(mesh.vertices * 1000, mesh.faces, label)
         assert tuple(mesh.visual.material.baseColorFactor[:3]) == COLORS[label]
+    right, anterior, superior = scene.graph["CON"][0][:3, :3].T
+    assert np.allclose([right, superior, anterior], [(-1, 0, 0), (0, 1, 0), (0, 0, 1)])
 
 
 def test_each_stl_is_watertight_under_a_legal_name(atlas, tmp_path):
