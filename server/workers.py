@@ -18,7 +18,7 @@ from typing import Any
 from wsgiref.types import WSGIApplication
 
 from granian import Granian
-from granian.constants import Interfaces
+from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 _THREADS = 16  # twice limits.MOST_DOWNLOADS
@@ -35,6 +35,7 @@ def main() -> None:
         address=settings["host"],
         port=settings["port"],
         interface=Interfaces.WSGI,
+        http=HTTPModes.http1,  # browsers speak HTTP/2 only over TLS, which is a proxy's job
         workers=settings["workers"],
         blocking_threads=_THREADS,
         backpressure=2048,
@@ -73,10 +74,11 @@ def _load(settings: dict[str, Any], gate: Any) -> WSGIApplication:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # until granian takes it: no traceback on Ctrl-C
     from atlaspress.server.application import create_application
     from atlaspress.server.state import State
+    from atlaspress.server.turns import Turns
 
     gate.poll(None)
     database_url = State.locate(*settings["state"]).database_url
-    return create_application(database_url=database_url, **settings["application"])
+    return Turns(create_application(database_url=database_url, **settings["application"]))
 
 
 def _leave_with_parent() -> None:

@@ -49,7 +49,7 @@ def find(root: Path, path: str) -> bytes | Piece | None:
     if name == "info":
         return json.dumps(unsharded_info(info), separators=(",", ":")).encode()
     if "scales" in info:
-        return _volume_chunk(root, part, info, name)
+        return _volume_chunk(root, part, name)
     if "sharding" in info and (match := _OBJECT_NAME.fullmatch(name)):
         entry = _entry(root, part, Sharding.from_info(info["sharding"]), int(match[1]))
         return _fragments(root, entry) if info["@type"] == MESHES and not match[2] else entry
@@ -63,7 +63,7 @@ def list_pieces(root: Path, part: str) -> Iterator[tuple[str, Piece]]:
         for _, start, stop in level.chunks((0, 0, 0), level.size_xyz):
             name = f"{level.key}/" + "_".join(f"{a}-{b}" for a, b in zip(start, stop, strict=True))
             with suppress(NotFoundError):
-                yield name, _volume_chunk(root, part, info, name)
+                yield name, _volume_chunk(root, part, name)
     if "sharding" in info:
         sharding = Sharding.from_info(info["sharding"])
         for shard in sorted((root / part).glob("*.shard")):
@@ -98,8 +98,9 @@ def gunzip(data: bytes) -> bytes:
     return isal_zlib.decompress(data, wbits=16 + isal_zlib.MAX_WBITS)
 
 
-def _volume_chunk(root: Path, part: str, info: dict[str, Any], name: str) -> Piece:
-    match = _CHUNK_NAME.fullmatch(name)
+@lru_cache(maxsize=8192)  # visitors start at the same view, and a class keeps to one
+def _volume_chunk(root: Path, part: str, name: str) -> Piece:
+    info, match = read_info(root, part), _CHUNK_NAME.fullmatch(name)
     scale = next((scale for scale in info["scales"] if match and scale["key"] == match[1]), None)
     if not match or not scale:
         raise NotFoundError
