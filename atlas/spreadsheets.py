@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -12,13 +13,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.texts import comparable, one_line
 
 MAX_BYTES = 500_000_000
 _ROWS_ABOVE_HEADER = 100
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"([+-]?\d{1,3}([,. '’\xa0\u202f])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)")
+_GROUPED = re.compile(r"([+-]?\d{1,3}([,. '’])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?")
+_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．，－−\xa0\u202f", "0123456789.,--  ")
 _UNIT = re.compile(r"[(\[（]([^()\[\]（）]*)[)\]）]\s*$")
 
 Columns = Mapping[str, Sequence[str]]
@@ -43,7 +46,8 @@ class Sheet:
 
     def text(self, row: Row, column: str) -> str:
         """A cell without its padding; empty if the table has no such column."""
-        return row.cells[self.columns[column]].strip() if column in self.columns else ""
+        cell = row.cells[self.columns[column]] if column in self.columns else ""
+        return unicodedata.normalize("NFC", cell.strip())
 
     def number(self, row: Row, column: str) -> float:
         """A cell as a finite number, with a decimal point or a decimal comma."""
@@ -51,9 +55,10 @@ class Sheet:
 
     def integer(self, row: Row, column: str) -> int:
         """A cell as a whole number, exactly."""
-        text, value = self.text(row, column), self._decimal(row, column)
+        text = self._numeral(row, column)
         if _MAYBE_THOUSANDS.fullmatch(text):
             raise self.error(row, column, "is ambiguous. Write whole numbers with no separator.")
+        value = self._decimal(row, column)
         if value != value.to_integral_value():
             raise self.error(row, column, "must be a whole number.")
         if "E" in text and int(value.as_tuple().exponent) > 0:
@@ -68,13 +73,20 @@ class Sheet:
     def error(self, row: Row, column: str, problem: str) -> InputError:
         """An error that names the file, the line, the column and the value."""
         heading = self.header[self.columns[column]].strip()
-        cell = f"'{self.text(row, column)[:80]}' in column '{heading}'"
-        return InputError(f"{self.path}, line {row.line}: {cell} {problem}")
+        text = one_line(self.text(row, column)[:80])
+        cell = f"'{text}'" if text else "the empty cell"
+        return InputError(f"{self.path}, line {row.line}: {cell} in column '{heading}' {problem}")
+
+    def _numeral(self, row: Row, column: str) -> str:
+        """A cell in plain digits, without those marks of thousands that can be nothing else."""
+        text = self.text(row, column).translate(_PLAIN_DIGITS)
+        grouped = _GROUPED.fullmatch(text)
+        if not grouped or _NUMBER.fullmatch(text):
+            return text
+        return grouped[1].replace(grouped[2], "") + (grouped[3] or "")
 
     def _decimal(self, row: Row, column: str) -> Decimal:
-        text = self.text(row, column).replace("\N{MINUS SIGN}", "-")
-        if grouped := _GROUPED.fullmatch(text):  # with both marks, as in 1,234.5, there is no doubt
-            text = grouped[1].replace(grouped[2], "") + grouped[3]
+        text = self._numeral(row, column)
         if not _NUMBER.fullmatch(text):
             raise self.error(row, column, "is not a number. Write it as 1234.5, or delete the row.")
         if _MAYBE_THOUSANDS.fullmatch(text) and text[-4] != self._decimal_mark:
@@ -101,8 +113,7 @@ def read_sheet(path: Path, required: Columns, optional: Columns | None = None) -
     """
     sheet = find_sheet(path, required, optional)
     if sheet is None:
-        wanted = ", ".join(f"'{name}'" for name in required)
-        raise InputError(f"{path} has no header row with the columns {wanted}. Add one.")
+        raise _no_header(path, required)
     return sheet
 
 
@@ -137,6 +148,17 @@ def write_csv(out: TextIO, header: Sequence[str], rows: Iterable[Sequence[object
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(map(_inert, header))
     writer.writerows(map(_inert, row) for row in rows)
+
+
+def _no_header(path: Path, required: Columns) -> InputError:
+    """Names the columns that the likeliest header lacks."""
+    tops = [row for _, rows in _readings(path) for row in islice(rows, _ROWS_ABOVE_HEADER)]
+    best = max(tops, key=lambda row: len(_find_columns(row, required)), default=Row(0, ()))
+    found = _find_columns(best, required)
+    lacking = ", ".join(f"'{name}'" for name in required if name not in found)
+    if not found:
+        return InputError(f"{path} has no header row with the columns {lacking}. Add one.")
+    return InputError(f"{path}, line {best.line}: the header lacks {lacking}. Add or rename it.")
 
 
 def _inert(cell: object) -> object:
@@ -205,7 +227,7 @@ def _filled_rows(sheet: Any) -> Iterator[Row]:
 
 
 def _heading(text: str) -> str:
-    return re.sub(r"[\W_]+", "", _UNIT.sub("", text[:200]).casefold())
+    return re.sub(r"[\W_]+", "", _UNIT.sub("", comparable(text[:200])))
 
 
 def _find_columns(row: Row, wanted: Columns) -> dict[str, int]:

@@ -1,6 +1,7 @@
-"""Checking the short texts that people store: captions, labels and titles."""
+"""Checking and comparing the short texts that people type: captions, names and titles."""
 
 import re
+import unicodedata
 
 from atlaspress.atlas.errors import InputError
 
@@ -15,3 +16,13 @@ def clean_text(value: object, what: str, most: int) -> str:
     if len(value) > most:
         raise InputError(f"The {what} has {len(value):,} characters. Shorten it to {most:,}.")
     return _UNSTORABLE.sub("", value).strip()
+
+
+def one_line(text: str) -> str:
+    """A name as it is shown: with single spaces, composed accents and no control characters."""
+    return unicodedata.normalize("NFC", _UNSTORABLE.sub("", " ".join(text.split())))
+
+
+def comparable(text: str) -> str:
+    """What two spellings of a name share if they differ only in case, spaces or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

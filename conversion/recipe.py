@@ -13,17 +13,40 @@ from atlaspress.atlas.errors import InputError, suggestion
 from atlaspress.atlas.geometry import parse_orientation
 from atlaspress.atlas.manifest import ATLAS_ID
 from atlaspress.atlas.names import atlas_id, folder_name
+from atlaspress.atlas.texts import one_line
 from atlaspress.conversion.measurements.settings import MeasurementSettings
 from atlaspress.conversion.operations.settings import OperationSettings
 from atlaspress.conversion.registration.settings import RegistrationSettings
 from atlaspress.conversion.scattering.settings import FitSettings
 from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
-from atlaspress.conversion.settings import Color, OneOrMore, RecipePath, Settings
+from atlaspress.conversion.settings import (
+    FORWARD_SLASHES,
+    Color,
+    OneOrMore,
+    RecipePath,
+    Settings,
+    UnknownKeyError,
+)
 from atlaspress.conversion.staining.settings import FindSettings
 
 RECIPE = "atlas.toml"
 _LARGEST_RECIPE = 4_000_000
-_SMART_QUOTES = "“”„‘’"
+_TOML_ADVICE = (  # for the first pattern that the faulty line, or tomllib's words below it, match
+    (
+        r"^\{\\rtf",
+        "This is rich text. Save it as plain text (in TextEdit: Format, Make Plain Text).",
+    ),
+    ("^```", "Delete the lines of backticks."),
+    ("[“”„‘’]", 'Use straight quotes ("), not the curly ones of a word processor.'),
+    (r"^.*\\", FORWARD_SLASHES),
+    (r"[^\S \t\n]|\u200b", "It holds a special space, as text from a web page does. Type it anew."),
+    ("Cannot declare", "This table stands twice. Move its keys to the first, or rename the layer."),
+    ("Cannot overwrite", "This key stands twice in its table. Keep one, with a list if need be."),
+    (r"(?i)=\s*(true|false|yes|no)\b", "Write true or false, in small letters."),
+    (r"^\[", 'Put a name with spaces or accents in quotes: [labels."left eye"].'),
+    (r"=\s*\[", 'Write a list with commas, and its texts in quotes: [3, 4] or ["a", "b"].'),
+    ("", 'Each line is key = value, and text goes in quotes: key = "text".'),
+)
 
 
 class SectionSettings(RegistrationSettings, GeometrySettings):
@@ -86,7 +109,9 @@ class LabelSettings(OperationSettings, LayerSettings):
 class Recipe(Settings):
     """The top of a recipe."""
 
-    title: str = Field(min_length=1, description="The atlas's name. The only required key.")
+    title: Annotated[str, AfterValidator(one_line)] = Field(
+        min_length=1, description="The atlas's name. The only required key."
+    )
     id: str | None = Field(
         None,
         description="Stands in addresses and stored links, so keep it once links are shared. "
@@ -188,15 +213,11 @@ def _read_toml(file: Path) -> dict[str, object]:
     except tomllib.TOMLDecodeError as error:
         number = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(number[1]) - 1].strip() if number else ""
-        raise InputError(f"{file}: {error}: {line}\n{_toml_advice(line)}") from None
+        raise InputError(f"{file}: {error}: {line}\n{_toml_advice(str(error), line)}") from None
 
 
-def _toml_advice(line: str) -> str:
-    if any(quote in line for quote in _SMART_QUOTES):
-        return 'Use straight quotes ("), not the curly ones of a word processor.'
-    if "\\" in line:
-        return "Write paths with forward slashes (/), on Windows too."
-    return 'Each line is key = value, each key stands once, and text goes in quotes: key = "text".'
+def _toml_advice(problem: str, line: str) -> str:
+    return next(advice for sign, advice in _TOML_ADVICE if re.search(sign, f"{line}\n{problem}"))
 
 
 def _explain(error: ErrorDetails) -> str:
@@ -207,6 +228,24 @@ def _explain(error: ErrorDetails) -> str:
         table, _, key = place.rpartition(".")
         hint = f" If '{key}' is a key, put it under [{table}.NAME]." if table else ""
         return f"'{place}' must be a table that starts with [{place}].{hint}"
-    if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKeyError) and (home := _home_of(cause.key)):
+        here = f"under [{place}]" if place else "at the top"
+        return f"'{cause.key}' stands {here}. Move it, since it belongs {home}."
+    if isinstance(cause, InputError):
         return f"in {place}: {cause}" if place else str(cause)
+    if error["input"] == "":
+        return f"'{place}' is empty. Fill it in."
     return f"{place} = {error['input']!r}: {error['msg']}."
+
+
+def _home_of(key: str) -> str | None:
+    """Where a key goes. People add lines at the end of the file, whichever table stands there."""
+    homes: dict[type[Settings], str] = {
+        Recipe: "at the top of the file, above the first line in square brackets",
+        SectionSettings: "under [sections]",
+        ImageSettings: "under a layer's [images.NAME]",
+        LabelSettings: "under a layer's [labels.NAME]",
+    }
+    found = [home for table, home in homes.items() if key in table.known_keys()]
+    return ", or ".join(found) or None

@@ -16,23 +16,45 @@ from pydantic import (
 from atlaspress.atlas.errors import InputError, suggestion
 from atlaspress.atlas.units import parse_length, parse_unit
 
+FORWARD_SLASHES = "Write paths with forward slashes (/), on Windows too."
+
+
+class UnknownKeyError(InputError):
+    """A key that its table does not have."""
+
+    def __init__(self, key: str, advice: str) -> None:
+        super().__init__(key, advice)
+        self.key, self.advice = key, advice
+
+    def __str__(self) -> str:
+        return f"'{self.key}' is not a known key. {self.advice}"
+
 
 class Settings(BaseModel):
     """A frozen table of a recipe. Keys may be in any letter case; an unknown one is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
+    @classmethod
+    def known_keys(cls) -> set[str]:
+        return {field.alias or name for name, field in cls.model_fields.items()}
+
     @model_validator(mode="before")
     @classmethod
     def _know_keys(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        known = {field.alias or name for name, field in cls.model_fields.items()}
+        known = cls.known_keys()
         tidy: dict[str, Any] = {}
         for key, value in table.items():
-            name = key.lower().replace("-", "_")
+            name = (
+                key.lower()
+                .replace("-", "_")
+                .replace("colour", "color")
+                .replace("licence", "license")
+            )
             if name not in known:
-                raise InputError(f"'{key}' is not a known key. {suggestion(name, known)}")
+                raise UnknownKeyError(name, suggestion(name, known))
             if name in tidy:
                 raise InputError(f"'{key}' is given twice. Keep one.")
             tidy[name] = value
@@ -40,6 +62,8 @@ class Settings(BaseModel):
 
 
 def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
+    if re.search(r"[\b\t\n\f\r]", str(path)):  # what TOML makes of "scans\thick"
+        raise InputError(f"{str(path)!r} holds a backslash code. {FORWARD_SLASHES}")
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / Path(str(path).replace("\\", "/")).expanduser()
 

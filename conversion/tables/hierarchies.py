@@ -9,6 +9,7 @@ from typing import Any
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.spreadsheets import read_text
+from atlaspress.atlas.texts import one_line
 from atlaspress.conversion.settings import parse_color
 from atlaspress.conversion.tables.colors import color_from_bytes
 
@@ -40,8 +41,9 @@ def read_hierarchy(path: Path) -> list[Structure]:
             _nested(document.get("msg", [document]) if isinstance(document, dict) else document)
         )
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(
-            f"{path} is not a hierarchy of structures ({type(error).__name__}: {error}). "
+            f"{path} is not a hierarchy of structures ({cause}). "
             "Each entry needs an 'id' and a 'name', as in Allen's and BrainGlobe's files."
         ) from None
 
@@ -75,7 +77,7 @@ def _entry(entry: dict[str, Any], parent: int | None) -> Structure:
         color = parse_color(color.zfill(6) if "color_hex_triplet" in entry else color)
     return Structure(
         id=entry["id"],
-        name=" ".join(entry["name"].split()) or str(entry["id"]),
+        name=one_line(entry["name"] or "") or str(entry["id"]),
         color=color_from_bytes(map(float, color)) if isinstance(color, list) else color,
         parent=int(above) if above and int(above) > 0 else None,
         acronym=entry.get("acronym") or "",

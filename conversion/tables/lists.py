@@ -7,6 +7,7 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.spreadsheets import read_text
+from atlaspress.atlas.texts import one_line
 from atlaspress.conversion.tables.colors import color_from_bytes
 
 _ID = r"(?P<id>-?\d{1,20})"
@@ -60,7 +61,7 @@ def _structure(path: Path, layout: re.Pattern[str], number: int, line: str) -> S
             f"{path}, line {number}: '{line[:80]}' is not an id and a name as on the other lines. "
             "Correct it, or add a header row that names the columns: id, name, color, parent."
         )
-    name = names[0].strip('" ')
+    name = one_line(names[0].strip('" '))
     # Slicer writes the spaces of names as underscores.
     name = name.replace("_", " ") if path.suffix.lower() == ".ctbl" else name
     color = color_from_bytes(map(int, fields["rgb"].split())) if "rgb" in fields else None

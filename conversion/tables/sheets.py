@@ -7,6 +7,7 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.spreadsheets import Row, Sheet, find_sheet
+from atlaspress.atlas.texts import comparable, one_line
 from atlaspress.conversion.settings import parse_color
 from atlaspress.conversion.tables.colors import color_from_bytes
 from atlaspress.conversion.tables.hierarchies import group_structures
@@ -47,21 +48,21 @@ def read_columns(path: Path) -> list[Structure]:
     sheet = find_sheet(path, _REQUIRED, _OPTIONAL)
     if sheet is None:
         return []
+    if sheet.rows and not any(sheet.text(r, c) for r in sheet.rows for c in ("name", "acronym")):
+        raise InputError(f"{path} has nothing in its column of names. Fill it in.")
     ids = _ids(sheet)
     known = {
-        sheet.text(row, column).casefold(): id_
+        comparable(sheet.text(row, column)): id_
         for column in ("acronym", "name")
         for row, id_ in zip(sheet.rows, ids, strict=True)
     }
     groups = _groups(sheet, known, max(ids, default=0))
-    known |= {group.name.casefold(): group.id for group in groups}
+    known |= {comparable(group.name): group.id for group in groups}
     colors = _colors(sheet)
     return groups + [
         Structure(
             id=id_,
-            name=" ".join(sheet.text(row, "name").split())
-            or sheet.text(row, "acronym")
-            or str(id_),
+            name=one_line(sheet.text(row, "name")) or sheet.text(row, "acronym") or str(id_),
             color=color,
             parent=_parent(sheet, row, id_, known),
             acronym=sheet.text(row, "acronym"),
@@ -92,11 +93,11 @@ def _groups(sheet: Sheet, known: Mapping[str, int], largest_id: int) -> list[Str
     named = [_filled(sheet, row, "parent") for row in reversed(sheet.rows)]
     by_id = any(map(_is_numeric, named))
     for row, name in zip(reversed(sheet.rows), named, strict=True):
-        unknown = name and not _is_numeric(name) and name.casefold() not in known
+        unknown = name and not _is_numeric(name) and comparable(name) not in known
         if unknown and (by_id or name.startswith("#")):
             raise sheet.error(row, "parent", "is no structure's id or name. Correct it.")
-    new = {n.casefold(): n for n in named if n and not _is_numeric(n) and n.casefold() not in known}
-    return group_structures(sorted(new.values()), largest_id)
+    new = {comparable(n): one_line(n) for n in named if n and not _is_numeric(n)}
+    return group_structures(sorted(new[key] for key in new.keys() - known.keys()), largest_id)
 
 
 def _parent(sheet: Sheet, row: Row, id_: int, known: Mapping[str, int]) -> int | None:
@@ -106,7 +107,7 @@ def _parent(sheet: Sheet, row: Row, id_: int, known: Mapping[str, int]) -> int |
         return next((each for each in reversed(ancestors) if each != id_), None)
     if not text:
         return None
-    parent = sheet.integer(row, "parent") if _is_numeric(text) else known[text.casefold()]
+    parent = sheet.integer(row, "parent") if _is_numeric(text) else known[comparable(text)]
     return parent if parent > 0 and parent != id_ else None
 
 
@@ -119,7 +120,11 @@ def _colors(sheet: Sheet) -> list[str | None]:
 
 def _color(sheet: Sheet, row: Row) -> str | list[float] | None:
     text, columns = _filled(sheet, row, "color"), ("red", "green", "blue")
-    if not text and all(_filled(sheet, row, column) for column in columns):
+    if (
+        not text
+        and set(columns) <= sheet.columns.keys()
+        and any(_filled(sheet, row, c) for c in columns)
+    ):
         parts = [sheet.number(row, column) for column in columns]
     elif triplet := _TRIPLET.fullmatch(text):
         parts, columns = [float(part) for part in triplet.groups()], ("color",) * 3

@@ -22,6 +22,7 @@ def read(tmp_path, text, encoding="utf-8"):
     [
         "name,x\nré,1.5\nb,-2\n",
         "\ufeffname,x\r\nré,1.5\r\nb,-2",
+        "ｎａｍｅ,x\nre\u0301,１．５\nb,－２\n",
         "name,x\rré,1.5\rb,-2\r",
         "sep=;\nName;X (px)\nré;1,5\n;\nb;-2\n",
         'Cells, counted by hand\n\n COLUMN ,NAME,\n"1,5", ré ,\n−2,b\n',
@@ -35,6 +36,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 @pytest.mark.parametrize("number", ["1,215.5", "1.215,5", "1 215,5"])
 def test_thousands_may_be_marked_where_the_decimals_are_too(tmp_path, number):
     assert read(tmp_path, f"name;x\na;{number}\n") == [("a", 1215.5)]
+
+
+@pytest.mark.parametrize("number", ["1 215 000", "1\u202f215\u202f000", "1'215'000", "1.215.000"])
+def test_marks_that_can_only_be_of_thousands_are_taken_so(tmp_path, number):
+    assert read(tmp_path, f"name;x\na;{number}\n") == [("a", 1_215_000)]
 
 
 def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
@@ -57,7 +63,9 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
         ("name,x\na,1,5\n", "line 2: the row has 3 cells"),
         ('name,x\n"a,1\nb,2\n', "line 2: a cell does not end"),
         ("name,x,X\na,1,2\n", "two columns are called 'x'"),
-        ("name,y\na,1\n", "no header row with the columns 'name', 'x'"),
+        ("name,x\na,\n", "line 2: the empty cell in column 'x'"),
+        ("Cells\nname;y\na;1\n", "line 2: the header lacks 'x'"),
+        ("a,1\n", "no header row with the columns 'name', 'x'"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_the_cause(tmp_path, text, message):

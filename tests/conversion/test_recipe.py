@@ -32,6 +32,7 @@ def test_lengths_become_nanometres_and_paths_lie_beside_the_recipe(tmp_path):
         GOOD.replace("1.5 µm", "1,5 Microns"),
         GOOD.replace("title", "Title").replace("[sections]", "[Sections]"),
         GOOD.replace("pixel_size", "pixel-size"),
+        GOOD.replace('"Frog"', '"Frog\xa0"'),
         GOOD.replace('"scans/*.tif"', "'scans\\*.tif'"),
     ],
 )
@@ -63,6 +64,18 @@ def test_a_recipe_as_people_save_it_gives_the_clean_result(tmp_path, text):
         ('orientation = "RLS"\n' + GOOD, "not an orientation"),
         (GOOD.replace("[sections]", '[sections]\nregister = "affine"'), "'rigid'"),
         ('title = "Frog"', "no layer"),
+        (GOOD.replace('"Frog"', '""'), "'title' is empty"),
+        (GOOD + "private = true", r"stands under \[images.scan\].* at the top of the file"),
+        (GOOD + "exclude = [65]", r"belongs under \[sections\]"),
+        (GOOD + "[sections]\nexclude = [65]", "table stands twice"),
+        (GOOD + 'source = "b"\n', "key stands twice"),
+        (GOOD + "projection = True", "small letters"),
+        (GOOD + "[labels.left eye]", "name with spaces"),
+        (GOOD + "use_channels = [1 2]", "list with commas"),
+        (GOOD.replace("scans/*", "scans\\thick"), "backslash code.*forward slashes"),
+        (GOOD.replace("title =", "title\xa0="), "special space"),
+        (f"```toml\n{GOOD}```", "backticks"),
+        ("{\\rtf1\\ansi\n" + GOOD, "plain text"),
     ],
 )
 def test_a_wrong_recipe_names_the_file_and_the_remedy(tmp_path, text, said):
