@@ -55,11 +55,16 @@ def describe_channels(
 
 
 def describe_structures(
-    series: Series, voxels: Mapping[int, int], settings: LabelSettings, place: int
+    series: Series,
+    voxels: Mapping[int, int],
+    settings: LabelSettings,
+    place: int,
+    earlier: Mapping[str, str | None],
 ) -> tuple[Structure, ...]:
     """The ids in a layer and their ancestors, all named and coloured.
 
     `place` is the layer's position in the atlas, which keeps the colours of separate masks apart.
+    A structure with no colour takes that of an `earlier` one of its name, in folded case.
     """
     known = {structure.id: structure for structure in series.structures}
     one_mask = len(voxels) == 1
@@ -69,7 +74,8 @@ def describe_structures(
     kept = _with_ancestors(voxels, known)
     described = []
     for structure in (structure for structure in known.values() if structure.id in kept):
-        color = structure.color or _distinct_color(place if one_mask else structure.id)
+        color = structure.color or earlier.get(structure.name.casefold())
+        color = color or _distinct_color(place if one_mask else structure.id)
         changes: dict[str, object] = {"color": color, "voxels": voxels.get(structure.id, 0)}
         if structure.parent not in kept:
             changes["parent"] = None

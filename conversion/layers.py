@@ -57,12 +57,13 @@ def store_layers(
         and not (contrasts[series.name].brightfield or _is_computed(settings[series.name]))
     ]
     colors = channel_colors(images, glowing, {s.name: settings[s.name].color for s in images})
-    layers, counted = [], {}
+    layers: list[Layer] = []
+    counted = {}
     for place, (name, series) in enumerate(scanned.items()):
         workshop.heading = f"[{place + 1}/{len(scanned)}] " if len(scanned) > 1 else ""
         stacked = _Stacked(series, *aligned[name], affines[place])
         if series.labels:
-            details, by_plane = _store_labels(stacked, recipe, place, workshop)
+            details, by_plane = _store_labels(stacked, recipe, layers, workshop)
             if not any(section.turned for section in stacked.aligned.sections.values()):
                 counted[name] = by_plane
         else:
@@ -132,7 +133,7 @@ def _store_image(
 
 
 def _store_labels(
-    stacked: _Stacked, recipe: Recipe, place: int, workshop: Workshop
+    stacked: _Stacked, recipe: Recipe, before: Sequence[Layer], workshop: Workshop
 ) -> tuple[dict[str, Any], Array]:
     from atlaspress.conversion.meshes.census import count_voxels
     from atlaspress.conversion.meshes.stage import build_meshes
@@ -148,7 +149,9 @@ def _store_labels(
     if not counts.voxels:
         workshop.say(f"'{name}' is empty: every pixel of it is zero.")
         return details, counts.by_plane
-    structures = describe_structures(stacked.scanned, counts.voxels, settings, place)
+    named = (s for layer in before for s in layer.structures if not s.unnamed)
+    colors = {structure.name.casefold(): structure.color for structure in named}
+    structures = describe_structures(stacked.scanned, counts.voxels, settings, len(before), colors)
     details["meshes"], details["structures"] = build_meshes(name, volume, structures, workshop)
     details["properties"] = _store_properties(name, structures, workshop)
     if settings.skeletons:

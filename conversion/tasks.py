@@ -3,18 +3,19 @@
 import importlib
 import os
 import pickle
+import platform
 import signal
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from atlaspress.atlas.errors import InputError, require_extra
+from atlaspress.atlas.errors import AtlaspressError, InputError, require_extra
 from atlaspress.atlas.files import write_bytes
 
 T = TypeVar("T")
@@ -142,7 +143,8 @@ def local_executor(
 def _cluster_executor(scheduler: str) -> Iterator[Executor]:
     """The workers of a dask.distributed scheduler, which must share this machine's files."""
     require_extra("cluster", "distributed", "--scheduler")
-    from distributed import Client
+    from distributed import Client, KilledWorker
+    from distributed.client import ClosedClientError
 
     try:
         client = Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS)
@@ -152,7 +154,28 @@ def _cluster_executor(scheduler: str) -> Iterator[Executor]:
             "'dask scheduler' prints, such as tcp://HOST:8786."
         ) from error
     with client:
-        yield client.get_executor(pure=False)
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker as error:
+            raise AtlaspressError(
+                "One task lost several workers in turn, most likely for lack of memory. Run the "
+                "command again with --memory below a worker's limit; finished work is kept."
+            ) from error
+        except (CancelledError, ClosedClientError) as error:
+            raise AtlaspressError(
+                f"The scheduler at '{scheduler}' has gone. Run the command again once it is "
+                "back; finished work is kept."
+            ) from error
+
+
+def run_beside(cache: Path, task: Task[T]) -> T:
+    """Run a task, unless this machine lacks the build's cache and would write to its own disk."""
+    if not cache.is_dir():
+        raise InputError(
+            f"The worker on {platform.node()} does not see {cache}. "
+            "Give -o a folder that all workers share, under the same path."
+        )
+    return task()
 
 
 def _import(modules: Sequence[str]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +15,7 @@ from atlaspress.atlas.errors import AtlaspressError, InputError
 from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.parts import Part, seal
 from atlaspress.conversion.progress import progress
-from atlaspress.conversion.tasks import Task, idle_bytes, open_crew
+from atlaspress.conversion.tasks import Task, idle_bytes, open_crew, run_beside
 
 T = TypeVar("T")
 
@@ -72,6 +73,7 @@ class Workshop:
         most = _QUEUED_FOR_EACH_WORKER * self.workers
         if self.pool_memory and memory * self.workers > self.pool_memory:
             most = max(1, self.pool_memory // memory)
+        self.cache.mkdir(parents=True, exist_ok=True)
         numbered = list(enumerate(tasks))
         results = {index: task() for index, task in numbered if task.done}
         waiting = ((index, task) for index, task in numbered if index not in results)
@@ -81,7 +83,8 @@ class Workshop:
             try:
                 while len(results) < len(numbered):
                     room = most - len(running)
-                    running |= {self.executor.submit(t): i for i, t in islice(waiting, room)}
+                    for index, task in islice(waiting, room):
+                        running[self.executor.submit(partial(run_beside, self.cache, task))] = index
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         results[running.pop(future)] = future.result()
                         advance()

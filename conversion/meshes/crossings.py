@@ -50,7 +50,9 @@ def slide(coverage: Array, inside: Array, cells: Array, steps: Array, cell_nm: F
     along = _by_blur(smooth, coverage.take(ends) / FULL)
     if axis is not None:
         across = np.flatnonzero(steps[:, axis])
-        distances = _outline_distances(inside, 2 - axis).take(ends[:, across]) - 0.5
+        found = _outline_distances(inside, 2 - axis).take(ends[:, across])
+        # Rounding removes the last digits, which may depend on the block.
+        distances = np.round(found.clip(max=2 * _LONGEST_RAMP_CELLS), 2) - 0.5
         along[across] = _by_outlines(distances, smooth[:, across], cell_nm)
     return along.clip(_CLEARANCE, 1 - _CLEARANCE)
 
@@ -86,10 +88,9 @@ def _outline_distances(inside: Array, array_axis: int) -> Array:
     for plane, result in planes:
         for side in (plane, ~plane):
             mask = np.ascontiguousarray(side).view(np.uint8)
-            result += cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    # The squares are whole numbers, which removes any rounding that depends on the block.
-    exact: Array = np.sqrt(np.rint(np.square(distances.clip(max=2 * _LONGEST_RAMP_CELLS))))
-    return exact
+            # This mask errs by 2%, and is several times faster than the precise one.
+            result += cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_5)
+    return distances
 
 
 def _section_axis(cell_nm: Floats) -> int | None:

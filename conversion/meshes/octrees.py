@@ -11,7 +11,7 @@ import numpy as np
 from atlaspress.atlas.geometry import IntXYZ
 from atlaspress.conversion.meshes.blocks import block_window
 from atlaspress.conversion.meshes.nodes import Node, make_leaves, make_parent, parent_position
-from atlaspress.conversion.meshes.plans import Plan
+from atlaspress.conversion.meshes.plans import BYTES_PER_TRIANGLE, Plan
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
@@ -42,7 +42,9 @@ def grow_octrees(
             work = partial(make_parent, bare[i], children, steps[i], scratch / f"node-{name}")
             tasks.append(Task(work, scratch / f"node-{name}-done"))
         parents: dict[int, list[Node]] = defaultdict(list)
-        for (i, _), node in zip(jobs, workshop.run(f"{title}, coarser", tasks), strict=True):
+        memory = BYTES_PER_TRIANGLE * max(_triangles(children) for _, children in jobs)
+        nodes = workshop.run(f"{title}, coarser", tasks, memory=memory)
+        for (i, _), node in zip(jobs, nodes, strict=True):
             parents[i].append(node)
         for i, lod in steps.items():
             trees[i][lod:] = [parents[i]]
@@ -62,7 +64,8 @@ def _grow_leaves(
         for number, batch in enumerate(batches)
     )
     leaves: list[list[Node]] = [[] for _ in plans]
-    for batch, nodes in zip(batches, workshop.run(title, tasks), strict=True):
+    made = workshop.run(title, tasks, memory=max(plan.block_bytes for plan in plans))
+    for batch, nodes in zip(batches, made, strict=True):
         for (index, _, _), node in zip(batch, nodes, strict=True):
             leaves[index] += [node] if node else []
     return leaves

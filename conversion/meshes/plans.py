@@ -27,6 +27,8 @@ _MOST_PER_MESH = 12_000_000  # above this, even a thin structure gets larger cel
 _CELLS_PER_BLOCK = 8_000_000
 _CELLS_ACROSS = 2  # the mean thickness of a structure spans at least this many
 
+_BYTES_PER_CELL, BYTES_PER_TRIANGLE = 12, 250  # measured
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -60,6 +62,12 @@ class Plan:
     @property
     def bounds_nm(self) -> Floats:
         return index_to_nm(np.array([self.low, self.high]) - 0.5, self.level.voxel_size_nm)
+
+    @property
+    def block_bytes(self) -> int:
+        """About the most that the meshing of one block holds."""
+        cells = int(np.prod(self.block))
+        return _BYTES_PER_CELL * cells + BYTES_PER_TRIANGLE * min(self.triangles, _PER_BLOCK)
 
     def to_nm(self, cells: Array) -> Floats:
         return index_to_nm(cells + self.origin, self.cell_nm)

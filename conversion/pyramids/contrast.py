@@ -21,6 +21,8 @@ _LARGE_SECTION = 32_000_000  # pixels; of a larger one only a grid of patches is
 _PATCHES, _PATCH_SIDE = 8, 128
 _WINDOW_PERCENTILES = (0.5, 99.7)
 _LIMIT_PERCENTILE = 99.99
+_DARKEST_STAIN_PERCENTILE, _SLIDE_PERCENTILE = 0.02, 90
+_LEAST_STAINED_SHARE = 0.45  # of the range; a stronger stretch would make a pale stain garish
 _HEADROOM = 1.2  # unsampled sections may be brighter
 
 Range = tuple[float, float]
@@ -74,8 +76,17 @@ def _contrast(samples: list[Array], rgb: bool) -> Contrast:
     low, high = np.transpose(windows)
     slide, inside = np.median(edges, axis=0), values.mean(axis=0, dtype=float)
     brightfield = bool(np.all(slide > low + 0.75 * (high - low)) and np.all(slide >= inside))
+    if rgb and brightfield:
+        windows = (_stained_window(values, windows[0]),) * 3
     packed = isal_zlib.compress(values.T.tobytes(), 1)
     return Contrast(windows, limits, brightfield, len(packed) / values.nbytes)
+
+
+def _stained_window(values: Array, whole: Range) -> Range:
+    """From the darkest stain to the bare slide, which thus shows as white."""
+    low = float(np.nanpercentile(values, _DARKEST_STAIN_PERCENTILE))
+    high = float(np.nanpercentile(values, _SLIDE_PERCENTILE, axis=0).max())
+    return min(low, high - _LEAST_STAINED_SHARE * (whole[1] - whole[0])), high
 
 
 def _ranges(values: Array) -> tuple[Range, Range]:

@@ -47,21 +47,23 @@ def shard_names(level: Level) -> list[str]:
 
 def pack_shard(spool: Path, shard: Path, level: Level) -> None:
     """Write a shard from the folder of its spooled chunks, and delete that folder."""
+    # A cluster may run a task twice at once. Listing before looking for the shard means that a
+    # folder which the other run has deleted is never taken for an empty one.
+    files = [path for path in spool.glob("*") if not path.name.startswith(PARTIAL)]
     if not shard.exists():
-        write_shard(shard, level.sharding, _in_key_order(spool))
+        write_shard(shard, level.sharding, _in_key_order(files))
     shutil.rmtree(spool, ignore_errors=True)
 
 
-def _in_key_order(spool: Path) -> Iterator[tuple[int, bytes, bytes]]:
+def _in_key_order(files: list[Path]) -> Iterator[tuple[int, bytes, bytes]]:
     places = []
-    for path in spool.glob("*"):
-        if not path.name.startswith(PARTIAL):
-            with path.open("rb") as file:
-                listing = pickle.load(file)
-                offset = file.tell()
-            for key, size in listing:
-                places.append((key, path, offset, size))
-                offset += size
+    for path in files:
+        with path.open("rb") as file:
+            listing = pickle.load(file)
+            offset = file.tell()
+        for key, size in listing:
+            places.append((key, path, offset, size))
+            offset += size
     for key, path, offset, size in sorted(places):
         with path.open("rb", buffering=0) as file:
             file.seek(offset)

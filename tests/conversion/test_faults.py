@@ -16,7 +16,9 @@ import psutil
 import pytest
 
 import atlaspress
+from atlaspress.atlas.files import write_bytes
 from atlaspress.conversion.cache import claim_cache
+from atlaspress.conversion.tasks import Task, run_beside
 from tests.projects import ATLASPRESS, contents, run, write_project, write_sections
 
 SHAPE = (70, 300, 300)
@@ -119,6 +121,13 @@ def test_a_second_build_into_the_same_folder_is_turned_away(versions, atlas):
     assert result.returncode == 2
     assert "Another build" in result.stderr
     assert contents(atlas) == before
+
+
+def test_a_worker_that_does_not_share_the_output_folder_writes_nothing(tmp_path):
+    written = tmp_path / "cache" / "result"
+    with pytest.raises(atlaspress.InputError, match="all workers share"):
+        run_beside(written.parent, Task(partial(write_bytes, written, b"1")))
+    assert not written.parent.exists()
 
 
 def test_a_cluster_gives_the_same_atlas_although_a_worker_is_killed(versions, atlas, tmp_path):

@@ -166,4 +166,6 @@ def test_the_window_follows_the_data_and_ignores_hot_pixels(workshop, dtype, low
 def test_dark_tissue_on_a_light_slide_is_brightfield(workshop):
     pixels = np.full((3, 80, 80, 3), 240, np.uint8)
     pixels[:, 20:60, 20:60] = (120, 80, 160)
-    assert measure_contrast(series_of(pixels, rgb=True), workshop).brightfield
+    contrast = measure_contrast(series_of(pixels, rgb=True), workshop)
+    assert contrast.brightfield
+    assert contrast.windows == ((80, 240),) * 3
