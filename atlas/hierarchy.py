@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.manifest import Manifest, Structure
+from atlaspress.atlas.texts import comparable
 
 
 def families(structures: Sequence[Structure]) -> dict[int, list[int]]:
@@ -19,13 +20,13 @@ def families(structures: Sequence[Structure]) -> dict[int, list[int]]:
     return members
 
 
-def matching(structures: Sequence[Structure], wanted: int | str) -> list[Structure]:
-    """Those with this name, or else this acronym, this name in other letter case, or this id."""
-    text = str(wanted).strip()
+def _matching(structures: Sequence[Structure], wanted: int | str) -> list[Structure]:
+    """Those with this name, or else this acronym, this name in another spelling, or this id."""
+    text = comparable(str(wanted))
     keys: tuple[Callable[[Structure], bool], ...] = (
         lambda s: s.name == wanted,
         lambda s: s.acronym == wanted,
-        lambda s: isinstance(wanted, str) and s.name.casefold() == text.casefold(),
+        lambda s: isinstance(wanted, str) and comparable(s.name) == text,
         lambda s: str(s.id) == text,
     )
     return next((found for key in keys if (found := list(filter(key, structures)))), [])
@@ -42,8 +43,8 @@ def find_structure(
         (layer, structure)
         for layer, structures in layers.items()
         if text.startswith(f"{layer}/")
-        for structure in matching(structures, text.removeprefix(f"{layer}/"))
-    ] or [(layer, s) for layer, structures in layers.items() for s in matching(structures, wanted)]
+        for structure in _matching(structures, text.removeprefix(f"{layer}/"))
+    ] or [(layer, s) for layer, structures in layers.items() for s in _matching(structures, wanted)]
     if len(found) > 1:
         choices = " or ".join(f"'{layer}/{structure.id}'" for layer, structure in found[:5])
         raise InputError(f"Several structures are called '{wanted}'. Write {choices}.")

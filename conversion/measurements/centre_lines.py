@@ -8,8 +8,9 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array, apply_affine
 from atlaspress.atlas.skeletons import Skeleton, read_skeleton
 from atlaspress.atlas.voxels import NM_PER_MM, layer_to_world
-from atlaspress.conversion.measurements import plots, spreads
+from atlaspress.conversion.measurements import spreads
 from atlaspress.conversion.measurements.results import Plot, Result, Table, rounded
+from atlaspress.conversion.reports import plots
 
 
 def centre_line_reports(atlas: AtlasFolder) -> Iterator[Result]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.hierarchy import find_structure
 from atlaspress.atlas.spreadsheets import read_sheet
-from atlaspress.atlas.units import parse_unit
 from atlaspress.atlas.voxels import NM_PER_MM
 from atlaspress.conversion.measurements import stereology
+from atlaspress.conversion.measurements.columns import unit_nm
 from atlaspress.conversion.measurements.results import Table, rounded
 from atlaspress.conversion.measurements.settings import Amount, Count, MeasurementSettings
 from atlaspress.conversion.measurements.stereology import Estimate
@@ -39,17 +39,14 @@ def read_counts(path: Path) -> Estimate:
     """The mean count per millimetre of a table with a row for each section."""
     columns = {"count": ("counts", "cells", "n"), "length_mm": ("length",)}
     sheet = read_sheet(path, columns)
-    heading = sheet.header[sheet.columns["length_mm"]]
-    if not (unit := sheet.unit("length_mm") or ("mm" if "mm" in heading.lower() else "")):
-        raise InputError(f"{path}: '{heading}' states no unit. Call the column 'length (mm)'.")
-    rates = []
+    unit_mm, rates = unit_nm(sheet, "length_mm") / NM_PER_MM, []
     for row in sheet.rows:
         count, length = sheet.integer(row, "count"), sheet.number(row, "length_mm")
         if count < 0 or length <= 0:
             raise sheet.error(row, "count" if count < 0 else "length_mm", "must be positive.")
         if row.cells[0].strip().casefold() in ("total", "sum", "mean", "average"):
             raise InputError(f"{path}, line {row.line} is no section, but a summary. Delete it.")
-        rates.append(count / (length * parse_unit(unit) / NM_PER_MM))
+        rates.append(count / (length * unit_mm))
     if len(rates) < 2:
         raise InputError(f"{path} needs the counts of two or more sections for an error. Add some.")
     return stereology.mean_of(rates)

@@ -16,9 +16,10 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.conversion.connected import find_pieces
-from atlaspress.conversion.measurements import plots, spreads
+from atlaspress.conversion.measurements import spreads
 from atlaspress.conversion.measurements.results import Plot, Result, Table
 from atlaspress.conversion.measurements.tallies import scanned_planes
+from atlaspress.conversion.reports import plots
 from atlaspress.conversion.sections import Box, Section, Series
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop

@@ -11,8 +11,10 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Floats, apply_affine
 from atlaspress.atlas.spreadsheets import read_sheet, read_text
+from atlaspress.atlas.texts import comparable
 from atlaspress.atlas.views import EXTRAS, reference_layer, view_to_world_nm
-from atlaspress.atlas.voxels import NM_PER_MM, layer_to_world
+from atlaspress.atlas.voxels import layer_to_world
+from atlaspress.conversion.measurements.columns import unit_nm
 from atlaspress.conversion.measurements.results import Table
 from atlaspress.conversion.measurements.settings import Split
 from atlaspress.conversion.measurements.splits import sides_of
@@ -45,7 +47,8 @@ def read_pins(path: Path) -> tuple[list[str], Floats]:
     texts, points = _from_view(path) if _is_view(path) else _from_table(path)
     if not texts:
         raise InputError(f"{path} holds no pins. Place some in the viewer, and save it again.")
-    return texts, points
+    spellings: dict[str, str] = {}
+    return [spellings.setdefault(comparable(text), text) for text in texts], points
 
 
 def _is_view(path: Path) -> bool:
@@ -70,7 +73,8 @@ def _from_view(path: Path) -> tuple[list[str], Floats]:
 
 
 def _from_table(path: Path) -> tuple[list[str], Floats]:
-    axes = {f"{axis}_mm": () for axis in "xyz"}
+    axes = {f"{axis}_mm": (axis,) for axis in "xyz"}
     sheet = read_sheet(path, axes, {"text": ("name", "label", "description")})
-    points = [[sheet.number(row, axis) * NM_PER_MM for axis in axes] for row in sheet.rows]
+    units = {axis: unit_nm(sheet, axis) for axis in axes}
+    points = [[sheet.number(row, axis) * nm for axis, nm in units.items()] for row in sheet.rows]
     return [sheet.text(row, "text") for row in sheet.rows], np.array(points)

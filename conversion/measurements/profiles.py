@@ -9,12 +9,11 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Floats, apply_affine, index_to_nm
 from atlaspress.atlas.manifest import Layer
 from atlaspress.atlas.voxels import Grid, layer_to_world, section_numbers_of
-from atlaspress.conversion.measurements import plots
 from atlaspress.conversion.measurements.results import Plot, Result, Table, rounded
 from atlaspress.conversion.measurements.settings import Profile
+from atlaspress.conversion.reports import plots
 
 _MOST_STEPS, _MOST_LINES = 4000, 200
-_COLORS = ("#0072b2", "#009e73", "#d55e00", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 
 
 def profile_reports(atlas: AtlasFolder, profiles: Mapping[str, Profile]) -> Iterator[Result]:
@@ -26,14 +25,13 @@ def profile_reports(atlas: AtlasFolder, profiles: Mapping[str, Profile]) -> Iter
         for layer in map(atlas.layer, profile.layers):
             for channel, values in _intensities(atlas, layer, band).items():
                 scaled = (values - values.min()) / (np.ptp(values) or 1)
-                color = _COLORS[len(lines) % len(_COLORS)]
+                color = plots.COLORS[len(lines) % len(plots.COLORS)]
                 lines.append(plots.Marks(f"{layer.name} {channel}".strip(), color, scaled.tolist()))
                 numbers = np.transpose([depths_um, values, scaled]).tolist()
                 rows += [(name, layer.name, channel, *map(rounded, row)) for row in numbers]
-        content = plots.lines(depths_um.tolist(), lines, "Distance (µm)", "Normalised intensity")
-        yield Plot(
-            f"profile-{number}.svg", f"Profile: {name}", f"Section {profile.section}.", content
-        )
+        plot = plots.lines([(depths_um, m) for m in lines], "Distance (µm)", "Normalised intensity")
+        title, note = f"Profile: {name}", f"Section {profile.section}."
+        yield Plot(f"profile-{number}.svg", title, note, plot.encode())
     if rows:
         header = ("name", "layer", "channel", "distance_um", "intensity", "normalised")
         note = "Means across each band. Each profile is also scaled to run from 0 to 1."

@@ -1,17 +1,19 @@
 """The tables and plots of volumes, areas, sides and interleaved sampling."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats
-from atlaspress.conversion.measurements import plots
 from atlaspress.conversion.measurements.results import Plot, Result, Table, rounded
 from atlaspress.conversion.measurements.volumes import Sizes
+from atlaspress.conversion.reports import plots
 
 _PLOTTED_VOLUMES, _PLOTTED_LINES = 20, 8
 _EXACT_DIGITS = 12
+_SAMPLING_AXES = "One section in", "Error of the volume (%)"
 
 
 def size_reports(layers: Sequence[Sizes], sampling: Sequence[int]) -> Iterator[Result]:
@@ -28,7 +30,7 @@ def size_reports(layers: Sequence[Sizes], sampling: Sequence[int]) -> Iterator[R
         yield _sampling_plot(leaves[:_PLOTTED_LINES], rates)
 
 
-def sampling_errors(sizes: Sizes, measure: Callable[[Array], Floats], rate: int) -> Floats:
+def _sampling_errors(sizes: Sizes, measure: Callable[[Array], Floats], rate: int) -> Floats:
     """The RMS and the worst error in percent, `(2, structures)`, over every first section.
 
     They are NaN where there are too few sections.
@@ -90,17 +92,11 @@ def _sampling_table(layers: Sequence[Sizes], rates: Sequence[int]) -> Table:
             f"volume {side}".strip(): partial(sizes.volumes_mm3, side) for side in sizes.sides
         }
         errors = {
-            name: np.vstack([sampling_errors(sizes, measure, rate) for rate in rates]).T.round(2)
+            name: np.vstack([_sampling_errors(sizes, measure, rate) for rate in rates]).T.round(2)
             for name, measure in (measures | {"area": sizes.outlines}).items()
         }
         rows += [
-            (
-                sizes.layer.name,
-                s.id,
-                s.name,
-                name,
-                *("" if e != e else e for e in table[i].tolist()),
-            )
+            (sizes.layer.name, s.id, s.name, name, *map(_blank_if_nan, table[i].tolist()))
             for i, s in enumerate(sizes.layer.structures)
             for name, table in errors.items()
         ]
@@ -112,6 +108,10 @@ def _sampling_table(layers: Sequence[Sizes], rates: Sequence[int]) -> Table:
     )
     header = ("layer", "id", "name", "measure", *columns)
     return Table("sampling.csv", "Interleaved sampling", note, header, rows)
+
+
+def _blank_if_nan(value: float) -> float | str:
+    return "" if math.isnan(value) else value
 
 
 def _largest(layers: Sequence[Sizes]) -> list[tuple[float, Sizes, int]]:
@@ -130,19 +130,19 @@ def _volume_plot(largest: Sequence[tuple[float, Sizes, int]], among: int) -> Plo
         plots.Marks.of(sizes.layer.structures[i], [volume * factor]) for volume, sizes, i in largest
     ]
     note = f"The largest {len(bars)} of {among:,} structures." if among > len(bars) else ""
-    return Plot("volumes.svg", "Volumes", note, plots.bars(bars, f"Volume ({unit})"))
+    return Plot("volumes.svg", "Volumes", note, plots.bars(bars, f"Volume ({unit})").encode())
 
 
 def _sampling_plot(largest: Sequence[tuple[float, Sizes, int]], rates: Sequence[int]) -> Plot:
     layers = {sizes.layer.name: sizes for _, sizes, _ in largest}
     errors = {
-        name: np.array([sampling_errors(s, partial(s.volumes_mm3, ""), n)[0] for n in rates])
+        name: np.array([_sampling_errors(s, partial(s.volumes_mm3, ""), n)[0] for n in rates])
         for name, s in layers.items()
     }
     lines = [
         plots.Marks.of(sizes.layer.structures[i], [0, *errors[sizes.layer.name][:, i]])
         for _, sizes, i in largest
     ]
-    content = plots.lines([1, *rates], lines, "One section in", "Error of the volume (%)")
+    content = plots.lines([([1, *rates], line) for line in lines], *_SAMPLING_AXES).encode()
     note = "The root mean square error, for the largest structures."
     return Plot("sampling.svg", "Interleaved sampling", note, content)

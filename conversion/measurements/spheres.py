@@ -110,33 +110,28 @@ def _paint(largest: Array, centres: Array, radii: Array, steps: Floats) -> None:
     reaches = np.ceil(radii + 0.5 + steps.max() / 4)
     for reach in np.unique(reaches):
         half = (reach / steps).astype(int).clip(max=largest.shape)
-        squares = np.ix_(
-            *(
-                np.square(np.arange(-n, n + 1) * s, dtype=np.float32)
-                for n, s in zip(half, steps, strict=True)
-            )
+        axes = np.ix_(*(np.arange(-n, n + 1, dtype=np.float32) for n in half))
+        first, *others = (
+            (axis * step) ** 2 for axis, step in zip(axes, steps.tolist(), strict=True)
         )
-        ball = sum(squares[1:]) <= reach**2 - squares[0]
-        group = np.flatnonzero(reaches == reach)
-        inner = ((centres[group] >= half) & (centres[group] + half < largest.shape)).all(axis=1)
-        together = inner & (reach <= _SMALL_REACH)
-        if together.any():
-            _scatter(largest, ball, centres[group[together]] - half, radii[group[together]])
-        _stamp(largest, ball, centres[group[~together]] - half, radii[group[~together]])
+        paint, group = _scatter if reach <= _SMALL_REACH else _stamp, reaches == reach
+        paint(largest, sum(others) <= reach**2 - first, centres[group] - half, radii[group])
 
 
 def _scatter(largest: Array, ball: Array, corners: Array, radii: Array) -> None:
-    """Paint many small balls that lie wholly within the array."""
-    offsets = np.ravel_multi_index(np.nonzero(ball), largest.shape)
-    firsts, count = np.ravel_multi_index(tuple(corners.T), largest.shape), _AT_ONCE // len(offsets)
-    for at in range(0, len(firsts), count):
-        places = (firsts[at : at + count, None] + offsets).ravel()
-        np.maximum.at(largest.reshape(-1), places, radii[at : at + count].repeat(len(offsets)))
+    """Paint many balls at once. What sticks out is moved to the edge, and so stays in its ball."""
+    offsets = np.array(np.nonzero(ball))
+    size = offsets.shape[1]
+    for some in np.array_split(np.arange(len(radii)), -(-len(radii) * size // _AT_ONCE)):
+        indices = (corners[some].T[..., None] + offsets[:, None]).reshape(ball.ndim, -1)
+        places = np.ravel_multi_index(tuple(indices), largest.shape, "clip")
+        np.maximum.at(largest.reshape(-1), places, radii[some].repeat(size))
 
 
 def _stamp(largest: Array, ball: Array, corners: Array, radii: Array) -> None:
     """Paint balls one by one, as far as they lie within the array."""
     lows, highs = corners.clip(0), np.minimum(corners + ball.shape, largest.shape)
-    for radius, *ends in zip(radii, lows, highs, lows - corners, highs - corners, strict=True):
+    bounds = np.stack([lows, highs, lows - corners, highs - corners], axis=1)
+    for radius, ends in zip(radii, map(np.ndarray.tolist, bounds), strict=True):
         view = largest[tuple(map(slice, *ends[:2]))]
         np.maximum(view, radius, out=view, where=ball[tuple(map(slice, *ends[2:]))])

@@ -76,6 +76,9 @@ def _divider(atlas: AtlasFolder, layer: Layer, split: Split) -> Divider:
 
 def _read_curves(path: Path) -> dict[int, Array]:
     sheet = read_sheet(path, {"section": ("slice",), "x": (), "y": ()})
+    for unit in map(sheet.unit, "xy"):
+        if unit.lower() not in ("", "px", "pixel", "pixels"):
+            raise InputError(f"{path} gives its points in {unit}. Give them in pixels.")
     points = defaultdict(list)
     for row in sheet.rows:
         points[sheet.integer(row, "section")].append([sheet.number(row, axis) for axis in "xy"])

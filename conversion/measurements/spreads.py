@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from atlaspress.conversion.measurements import plots
 from atlaspress.conversion.measurements.results import rounded
+from atlaspress.conversion.reports import plots
 
 _BIN = 0.001  # of the logarithm, so values are kept to 0.05%
 _PERCENTILES = (5, 25, 50, 75, 95)
@@ -37,4 +37,4 @@ def summary_um(spread: Spread) -> list[float]:
 def box_plots(summaries: Sequence[plots.Marks], quantity: str) -> bytes:
     """Of the first few, whose values are those of `summary_um`."""
     rows = [marks._replace(values=marks.values[1:]) for marks in summaries[:_MOST_BOXES]]
-    return plots.boxes(rows, f"{quantity} (µm)")
+    return plots.boxes(rows, f"{quantity} (µm)").encode()

@@ -10,15 +10,16 @@ from atlaspress.atlas.geometry import Array, FloatXYZ, index_to_nm
 from atlaspress.atlas.manifest import Layer
 from atlaspress.atlas.transforms import Transform, section_transform
 from atlaspress.atlas.voxels import section_numbers_of
+from atlaspress.conversion.connected import counted_out
 from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.measurements.dividers import Divider, Side
-from atlaspress.conversion.runs import find_runs
-from atlaspress.conversion.sections import Box, Section, Series
+from atlaspress.conversion.runs import Runs, find_runs
+from atlaspress.conversion.sections import Section, Series
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
 _PIXELS_PER_TASK = 60_000_000
-_BYTES_PER_PIXEL = 60  # held at worst, where every pixel differs from the one before
+_BYTES_PER_PIXEL = 120  # held at worst, where every pixel differs from the one before
 _PIXELS_PER_BAND = 4_000_000
 _NODES_ACROSS = 128  # distances to a divider are computed on a grid, and interpolated
 
@@ -68,17 +69,19 @@ def _tally(
         }
         counts: list[list[tuple[Array, Array]]] = [[] for _ in sides]
         for band in section.box.tiles(max(1, band_pixels // width), width):
-            ids = section.read(band)[..., 0]
-            second = {key: _interpolated(grid, band, step) >= 0 for key, grid in grids.items()}
+            runs = find_runs(section.read(band)[..., 0])
+            runs = _between_nodes(runs, band.top, step) if grids else runs
+            crossings = {key: _crossings(grid, runs, step) for key, grid in grids.items()}
             for found, side in zip(counts, sides, strict=True):
-                kept = ids
+                start, stop = runs.start, runs.stop
                 for divider, sign in side:
-                    kept = kept * (second[id(divider)] == (sign > 0))
-                runs = find_runs(kept)
-                found.append(_summed(runs.ids, runs.stop - runs.start))
+                    column, first_sign = crossings[id(divider)]
+                    start = np.where(first_sign == sign, start, np.maximum(start, column))
+                    stop = np.where(first_sign == sign, np.minimum(stop, column), stop)
+                found.append(_summed(runs.ids, (stop - start).clip(0)))
         for own, found in zip(rows, counts, strict=True):
             labels, pixels = _summed(*map(np.concatenate, zip(*found, strict=True)))
-            own.append(np.stack([np.full_like(pixels, z), labels, pixels], axis=1))
+            own.append(np.stack([np.full_like(pixels, z), labels, pixels], axis=1)[pixels > 0])
     return [np.concatenate(own) for own in rows]
 
 
@@ -93,12 +96,24 @@ def _distance_grid(
     y, x = np.mgrid[: section.shape[0] + step : step, : section.shape[1] + step : step]
     points = index_to_nm(np.stack([x, y, np.full_like(x, z)], axis=-1).reshape(-1, 3), voxel_nm)
     points[:, :2] = transform.to_atlas(points[:, :2])
-    return divider.distances(points).reshape(x.shape).astype(np.float32)
+    # Centres that lie on a plane all go to its second side, whatever the rounding.
+    return divider.distances(points).reshape(x.shape) + 1e-3 * min(voxel_nm)
 
 
-def _interpolated(grid: Array, band: Box, step: int) -> Array:
-    for span in band.slices:
-        node, rest = np.divmod(np.arange(span.start, span.stop), step)
-        share = (rest / step).astype(np.float32)[:, None]
-        grid = (grid[node] * (1 - share) + grid[node + 1] * share).T
-    return grid
+def _between_nodes(runs: Runs, top: int, step: int) -> Runs:
+    """The runs of a band in the section's rows, cut at the columns of the grid's nodes."""
+    first = runs.start // step
+    run, place = counted_out((runs.stop - 1) // step - first + 1)
+    left = (first[run] + place) * step
+    start, stop = np.maximum(runs.start[run], left), np.minimum(runs.stop[run], left + step)
+    return Runs(runs.ids[run], runs.row[run] + top, start, stop)
+
+
+def _crossings(grid: Array, runs: Runs, step: int) -> tuple[Array, Array]:
+    """Between the nodes around each run: the column where the sign changes, and the sign before."""
+    (row, rest), node = np.divmod(runs.row, step), runs.start // step
+    a, b = (
+        grid[row, n] + rest / step * (grid[row + 1, n] - grid[row, n]) for n in (node, node + 1)
+    )
+    share = np.divide(a, a - b, out=np.ones_like(a), where=(a >= 0) != (b >= 0))
+    return np.ceil((node + share) * step), np.where(a >= 0, 1, -1)

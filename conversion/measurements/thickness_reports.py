@@ -15,10 +15,11 @@ from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.voxels import Grid, as_xyz, section_numbers_of
 from atlaspress.conversion.exports.nifti import write_nifti
 from atlaspress.conversion.exports.streams import voxel_stream
-from atlaspress.conversion.measurements import plots, spreads
+from atlaspress.conversion.measurements import spreads
 from atlaspress.conversion.measurements.results import Download, Plot, Result, Table, rounded
 from atlaspress.conversion.measurements.settings import Thickness
 from atlaspress.conversion.measurements.thickness import WHOLE, Block, Survey, measure_thickness
+from atlaspress.conversion.reports import plots
 from atlaspress.conversion.workshop import Workshop
 
 _PICTURE_SIDE, _KEY_HEIGHT = 900, 64

@@ -70,11 +70,12 @@ def _solids(atlas: AtlasFolder, view: FirstView) -> Iterator[_Solid]:
 
 
 def _lit(mesh: Mesh) -> tuple[Array, Array]:
+    mesh = Mesh(mesh.vertices.astype(np.float32), mesh.faces.astype(np.int32))
     areas = mesh.area_vectors()
     facing = (unit(at_vertices(mesh, areas)) @ _LIGHT).clip(0)
     brightness = 254 * (_AMBIENT + (1 - _AMBIENT) * facing)
     vertices = np.column_stack([mesh.vertices, brightness]).astype(np.float32)
-    return vertices, mesh.faces[areas[:, 2] < 0].astype(np.int32)
+    return vertices, mesh.faces[areas[:, 2] < 0]
 
 
 def _fitting(solids: Sequence[_Solid], width: int, height: int) -> Array:

@@ -34,7 +34,6 @@ th, td { padding: .3rem .8rem; border-bottom: 1px solid #d8dde4; text-align: lef
 figure { margin: 1rem 0 } .row figure { margin: 0 }
 figcaption { font-size: .875rem; color: #4a5565 }
 img, svg { max-width: 100%; height: auto; display: block } .row img { width: 100% }
-.key { white-space: nowrap; margin-right: .8rem; display: inline-block }
 """)
 
 

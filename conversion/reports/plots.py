@@ -1,78 +1,116 @@
-"""Line plots as inline SVG."""
+"""Bars, box plots and lines as SVG for a white page."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from atlaspress.atlas.geometry import Floats
+from atlaspress.conversion.reports.axes import BELOW, INK, RIGHT, TOP, Axis, path, svg, text
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart; then the same with dashes.
-_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_DASHES = ("none", "6 3", "2 3")
-_WIDTH, _HEIGHT = 480, 280
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 462, 10, 236
+if TYPE_CHECKING:
+    from atlaspress.atlas.manifest import Structure
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+
+_LEFT, _BOTTOM = 70, 260  # of a plot of lines
+_ROW, _KEY_ROW, _KEY_COLUMN = 24, 20, 240
+_LETTER, _LONGEST_NAME = 7, 32
+_BRIGHTEST = 190  # colours chosen for a dark viewer are dimmed to show on white
+
+
+class Marks(NamedTuple):
+    """One bar, box or line."""
+
+    name: str
+    color: str
+    values: Sequence[float]
+
+    @classmethod
+    def of(cls, structure: "Structure", values: Sequence[float], detail: str = "") -> Self:
+        name = f"{structure.name}, {detail}" if detail else structure.name
+        return cls(name, structure.color or INK, values)
+
+
+def bars(rows: Sequence[Marks], axis: str) -> Markup:
+    """A bar for each row's one value."""
+    return _rows(rows, axis, lambda xs, y, color: _box(xs[0], xs[1], y, color))
+
+
+def boxes(rows: Sequence[Marks], axis: str) -> Markup:
+    """A box plot for each row's five values: whisker, quartile, median, quartile, whisker."""
+
+    def box(xs: Floats, y: float, color: str) -> Markup:
+        _, low, first, median, third, high = xs
+        whiskers = f"M{low:.1f} {y}H{high:.1f}M{low:.1f} {y - 4}v8M{high:.1f} {y - 4}v8"
+        middle = path(f"M{median:.1f} {y - 8}v16", "#000", 2)
+        return path(whiskers, INK) + _box(first, third, y, color) + middle
+
+    return _rows(rows, axis, box)
+
+
+def lines(rows: Sequence[tuple[ArrayLike, Marks]], x_axis: str, y_axis: str) -> Markup:
+    """Each row's values over its x, with a key below. A line breaks at a value that is NaN."""
+    x = Axis.spanning(np.concatenate([[], *(np.ravel(xs) for xs, _ in rows)]), _LEFT, RIGHT)
+    y = Axis.spanning(np.concatenate([[], *(row.values for _, row in rows)]), _BOTTOM, TOP)
+    shapes = [*x.across(_BOTTOM, x_axis), *y.upward(_LEFT, y_axis)]
+    for place, (xs, row) in enumerate(rows):
+        key_x, key_y = _LEFT + _KEY_COLUMN * (place % 2), _BOTTOM + BELOW + _KEY_ROW * (place // 2)
+        twins = sum(other.color == row.color for _, other in rows[:place])
+        steps = f"{_steps(x(xs), y(row.values), row.values)}M{key_x} {key_y + 10}h18"
+        shapes.append(
+            path(steps, _dimmed(row.color), 2, dashes=f"{6 // twins} 5" if twins else "none")
+        )
+        shapes.append(text(key_x + 24, key_y + 14, _short(row.name), "start"))
+    return svg(_BOTTOM + BELOW + 4 + _KEY_ROW * math.ceil(len(rows) / 2), shapes)
 
 
 def line_plot(
-    lines: Mapping[str, tuple[ArrayLike, ArrayLike]], caption: str, *, x_label: str, y_label: str
+    named: Mapping[str, tuple[ArrayLike, ArrayLike]], caption: str, *, x_label: str, y_label: str
 ) -> Markup:
-    """A figure of named `(x, y)` lines. A line breaks where a value is not finite."""
-    points = {name: np.column_stack(xy).astype(float) for name, xy in lines.items()}
-    every = np.concatenate([np.empty((0, 2)), *points.values()])
-    x_ticks, y_ticks = map(_ticks, every[np.isfinite(every).all(axis=1)].T)
-    drawn, keys = [_axes(x_ticks, y_ticks, x_label, y_label)], []
-    for index, (name, xy) in enumerate(points.items()):
-        lap, color = divmod(index, len(_COLORS))
-        pen = Markup('fill="none" stroke="{}" stroke-dasharray="{}" stroke-width="2"').format(
-            _COLORS[color], _DASHES[lap % len(_DASHES)]
-        )
-        steps = _path(
-            np.interp(xy[:, 0], x_ticks[[0, -1]], (_LEFT, _RIGHT)),
-            np.interp(xy[:, 1], y_ticks[[0, -1]], (_BOTTOM, _TOP)),
-            np.isfinite(xy).all(axis=1),
-        )
-        drawn.append(Markup('<path d="{}" {} stroke-linecap="round"/>').format(steps, pen))
-        key = '<span class="key"><svg width="22" height="9" style="display: inline">'
-        keys.append(Markup(key + '<path d="M0 4H22" {}/></svg> {}</span>').format(pen, name))
-    return Markup(
-        '<figure><svg role="img" aria-label="{0}" viewBox="0 0 {1} {2}" width="{1}" font-size="13">'
-        "{3}</svg><figcaption>{0}<br>{4}</figcaption></figure>"
-    ).format(caption, _WIDTH, _HEIGHT, Markup().join(drawn), Markup(" ").join(keys))
+    """A figure of `(x, y)` lines, for a report's page."""
+    colored = zip(named.items(), cycle(COLORS))
+    rows = [(x, Marks(name, color, np.ravel(y).tolist())) for (name, (x, y)), color in colored]
+    figure = Markup("<figure>{}<figcaption>{}</figcaption></figure>")
+    return figure.format(lines(rows, x_label, y_label), caption)
 
 
-def _ticks(values: Floats) -> Floats:
-    """About five round numbers that span the values."""
-    low, high = (values.min(), values.max()) if values.size else (0.0, 1.0)
-    if math.isclose(low, high, abs_tol=1e-12):
-        low, high = low - 0.5, high + 0.5
-    decade = 10.0 ** math.floor(math.log10((high - low) / 6))
-    step = next(decade * n for n in (1, 2, 5, 10) if decade * n * 6.001 >= high - low)
-    return np.arange(math.floor(low / step), math.ceil(high / step) + 1, dtype=float) * step
+def _rows(rows: Sequence[Marks], axis: str, draw: Callable[[Floats, float, str], Markup]) -> Markup:
+    """`draw` gets the x of zero and of each value, the row's y and its colour."""
+    left, bottom = 16 + _LETTER * max(len(_short(row.name)) for row in rows), TOP + _ROW * len(rows)
+    x = Axis.spanning([0, *(max(row.values) for row in rows)], left, RIGHT)
+    shapes = list(x.across(bottom, axis))
+    for place, row in enumerate(rows):
+        y = TOP + _ROW * (place + 0.5)
+        shapes.append(text(left - 8, y + 4, _short(row.name), "end"))
+        shapes.append(draw(x([0, *row.values]), y, row.color))
+    return svg(bottom + BELOW, shapes)
 
 
-def _path(x: Floats, y: Floats, finite: ArrayLike) -> str:
+def _steps(xs: Floats, ys: Floats, values: Sequence[float]) -> str:
     steps, pen_down = [], False
-    for at_x, at_y, known in zip(x, y, np.asarray(finite), strict=True):
+    for x, y, known in zip(xs, ys, np.isfinite(values), strict=True):
         if known:  # "h0" makes a lone point show as a dot
-            steps.append(f"L{at_x:.1f} {at_y:.1f}" if pen_down else f"M{at_x:.1f} {at_y:.1f}h0")
+            steps.append(f"L{x:.1f} {y:.1f}" if pen_down else f"M{x:.1f} {y:.1f}h0")
         pen_down = known
     return "".join(steps)
 
 
-def _axes(x_ticks: Floats, y_ticks: Floats, x_label: str, y_label: str) -> Markup:
-    text = Markup('<text transform="translate({:.1f} {:.1f}){}" text-anchor="{}">{}</text>')
-    rule = Markup('<path d="{}" stroke="#e2e6eb"/>')
-    marks = [
-        text.format((_LEFT + _RIGHT) / 2, _HEIGHT - 6, "", "middle", x_label),
-        text.format(13, (_TOP + _BOTTOM) / 2, " rotate(-90)", "middle", y_label),
-    ]
-    for tick, x in zip(x_ticks, np.linspace(_LEFT, _RIGHT, len(x_ticks)), strict=True):
-        marks.append(rule.format(f"M{x:.1f} {_TOP}V{_BOTTOM}"))
-        marks.append(text.format(x, _BOTTOM + 17, "", "middle", f"{tick:g}"))
-    for tick, y in zip(y_ticks, np.linspace(_BOTTOM, _TOP, len(y_ticks)), strict=True):
-        marks.append(rule.format(f"M{_LEFT} {y:.1f}H{_RIGHT}"))
-        marks.append(text.format(_LEFT - 6, y + 4, "", "end", f"{tick:g}"))
-    return Markup().join(marks)
+def _box(left: float, right: float, y: float, color: str) -> Markup:
+    return path(f"M{left:.1f} {y - 8}H{right:.1f}v16H{left:.1f}z", INK, 0.6, fill=color)
+
+
+def _short(name: str) -> str:
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+
+
+def _dimmed(color: str) -> str:
+    rgb = bytes.fromhex(color[1:])
+    factor = min(1, _BRIGHTEST / (0.3 * rgb[0] + 0.59 * rgb[1] + 0.11 * rgb[2] + 1))
+    return f"#{bytes(int(part * factor) for part in rgb).hex()}"

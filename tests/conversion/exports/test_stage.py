@@ -2,6 +2,8 @@
 
 import csv
 import json
+import tracemalloc
+from types import SimpleNamespace
 
 import nibabel
 import numpy as np
@@ -11,11 +13,14 @@ import trimesh
 from click.testing import CliRunner
 
 from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.meshes import Mesh
 from atlaspress.atlas.reader import open_atlas
 from atlaspress.cli import main
+from atlaspress.conversion.blocks import cut_blocks
 from atlaspress.conversion.build import build
 from atlaspress.conversion.exports import streams
 from atlaspress.conversion.exports.stage import export
+from atlaspress.conversion.exports.surfaces import shaded
 
 AFFINE = np.array([[0, -0.2, 0, 11], [0, 0, -0.5, -40], [-0.1, 0, 0, -7], [0, 0, 0, 1.0]])
 SHAPE = (150, 71, 37)
@@ -75,6 +80,46 @@ def test_nifti_holds_the_same_voxels_in_the_same_place(atlas, tmp_path, monkeypa
         assert image.get_qform() == pytest.approx(AFFINE, abs=1e-5)
     assert '700 0 0 255 1 1 1 "CON"' in (tmp_path / "out" / "organs.label").read_text("utf-8")
     assert ",'=1+1,,#ff0000,5" in (tmp_path / "out" / "structures.csv").read_text("utf-8")
+
+
+def test_nifti_keeps_channels_apart_from_time(tmp_path):
+    channels = np.stack([SCAN[:20, :10, :6], -SCAN[:20, :10, :6]], axis=-1)[:, :, :, None]
+    nibabel.save(nibabel.Nifti1Image(channels, AFFINE), tmp_path / "two.nii")
+    recipe = 'title = "Two"\ndisplay_copies = false\nimages.two.source = "two.nii"'
+    (tmp_path / "atlas.toml").write_text(recipe)
+    export(
+        build(tmp_path, tmp_path / "atlas", workers=1, quiet=True).path, tmp_path / "a.nii", "nifti"
+    )
+    image = nibabel.load(tmp_path / "a.nii")
+    assert np.array_equal(image.dataobj, channels)
+    assert image.header.get_intent()[0] == "vector"
+
+
+def test_a_slab_of_wide_sections_is_never_held_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "_SLAB_BYTES_IN_MEMORY", 10**6)
+    boxes = cut_blocks(0, (20_736, 256, 8), (2048, 128, 8))
+    tiles = ((a, np.full((b - a)[::-1], a[0] // 2048, np.uint8)) for a, b in boxes)
+    tracemalloc.start()
+    sizes = [len(piece) for piece in streams.voxel_stream(tiles, (20_736, 256, 8), tmp_path)]
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (sum(sizes), set(sizes[:-1])) == (20_736 * 256 * 8, {streams.PIECE_BYTES})
+    assert peak < sum(sizes) / 2
+
+
+def test_fragments_become_one_closed_surface_with_smooth_normals():
+    sphere = trimesh.creation.icosphere(3)
+    kept = np.eye(3), -np.eye(3)
+    parts = [
+        trimesh.intersections.slice_faces_plane(sphere.vertices, sphere.faces, n[0], (0, 0, 0))[:2]
+        for n in kept
+    ]
+    halves = [trimesh.Trimesh(points.round(9), faces) for points, faces in parts]
+    fragments = [Mesh(np.array(half.vertices), np.array(half.faces)) for half in halves]
+    surface = SimpleNamespace(fragments=lambda: fragments, to_mm=lambda _: np.diag([-1, 1, 1, 1]))
+    points, normals, faces = map(np.concatenate, shaded(surface))
+    assert trimesh.Trimesh(points, faces, process=False).is_volume
+    assert normals == pytest.approx(points, abs=0.03)
 
 
 def test_a_coarser_level_stays_in_place_and_one_layer_may_be_one_file(atlas, tmp_path):

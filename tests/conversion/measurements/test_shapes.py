@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import cv2
@@ -6,15 +7,16 @@ import pytest
 from scipy import ndimage
 
 from atlaspress.atlas.precomputed import Volume
+from atlaspress.atlas.transforms import Transform
 from atlaspress.atlas.voxels import Grid
-from atlaspress.conversion.measurements import pieces, thickness
-from atlaspress.conversion.measurements.dividers import Curves
+from atlaspress.conversion.measurements import fibres, pieces, tallies, thickness
+from atlaspress.conversion.measurements.dividers import Curves, Plane
 from atlaspress.conversion.measurements.fibres import ribbon
 from atlaspress.conversion.measurements.spheres import local_thickness
 from atlaspress.conversion.measurements.spreads import summary_um
 from atlaspress.conversion.pyramids.stage import build_labels
-from tests.labels import centres
-from tests.series import series_of
+from tests.labels import ball, centres
+from tests.series import section_of, series_of
 
 
 def grid_of(labels, workshop):
@@ -60,14 +62,49 @@ def test_blocks_leave_no_mark_on_thickness(workshop, monkeypatch, in_plane):
     assert summaries[1][1:] == pytest.approx(summaries[0][1:], abs=0.1)
 
 
-def test_pieces_in_blocks_are_those_of_the_whole(workshop, monkeypatch):
+@pytest.mark.parametrize("memory", [25_000, 10**9])
+def test_pieces_in_blocks_are_those_of_the_whole(workshop, monkeypatch, memory):
     monkeypatch.setattr(pieces, "_BLOCK_SIDE", 9)
-    monkeypatch.setattr(pieces, "_DEEPEST_BLOCK", 5)
+    workshop = replace(workshop, task_memory=memory)
     labels = np.random.default_rng(0).choice(3, (16, 28, 30), p=(0.8, 0.1, 0.1))
     found = pieces._piece_volumes(grid_of(labels, workshop), "noise", workshop)
     for label in (1, 2):
         sizes = np.bincount(ndimage.label(labels == label, np.ones((3, 3, 3)))[0].ravel())[1:]
         assert np.sort(found[label]) * 1e9 == pytest.approx(np.sort(sizes))
+
+
+@pytest.mark.parametrize("band_pixels", [2000, 10**6])
+def test_sides_hold_the_pixels_whose_centres_lie_on_them(band_pixels):
+    ids = np.random.default_rng(0).integers(0, 4, (60, 70), np.uint8).repeat(5, 0).repeat(9, 1)
+    upright, slanting = Plane(np.array([1, 0, 0, -200.5])), Plane(np.array([-0.7, 1, 2, 13.123]))
+    sides = [(), ((upright, 1),), ((upright, -1), (slanting, 1)), ((upright, 1), (slanting, -1))]
+    found = tallies._tally(sides, (1, 1, 1), band_pixels, [(section_of(ids), 7, Transform())])
+    x, y, _ = centres((1, *ids.shape))
+    right, below = x[0] >= 200.5, (y - 0.7 * x)[0] + 15 + 13.123 > 0
+    for rows, kept in zip(found, (True, right, ~right & below, right & ~below), strict=True):
+        counts = np.bincount((ids * kept).ravel())
+        assert rows.tolist() == [[7, label, counts[label]] for label in (1, 2, 3)]
+
+
+def test_each_profile_is_measured_once_and_whole_in_tiles(monkeypatch):
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(150, 170)), 2)
+    section = section_of((noise > 0.15).astype(np.uint8) + 2 * (noise < -0.15).view(np.uint8))
+    whole = fibres._in_section(section, (1.0, 1.0))
+    monkeypatch.setattr(fibres, "_TILE", 40)
+    monkeypatch.setattr(fibres, "_LONGEST_PIXELS", 60)
+    assert fibres._in_section(section, (1.0, 1.0)) == whole
+    sizes = np.bincount(ndimage.label(noise > 0.15, np.ones((3, 3)))[0].ravel())[1:]
+    assert whole[1, "length"].total() == (sizes >= 5).sum()
+
+
+def test_a_block_of_thickness_keeps_to_its_memory():
+    mask = ball((120, 120, 120), (60, 60, 60), 58)
+    tracemalloc.start()
+    measured = local_thickness(mask, np.ones(3))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert np.median(measured[mask]) == pytest.approx(116, rel=0.015)
+    assert peak < thickness._BYTES_PER_VOXEL * mask.size
 
 
 @pytest.mark.parametrize("degrees", [0, 20, 45])

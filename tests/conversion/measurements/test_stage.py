@@ -40,7 +40,7 @@ operation = { kind = "intersection", structures = ["shell", "halves/1"] }
 [measurements]
 pieces = ["shapes"]
 fibres = ["shapes/specks"]
-pins = { foramina = "pins.json" }
+pins = { foramina = "pins.json", listed = "pins.csv" }
 splits.side = { sides = ["left", "right"], point_mm = [0.23, 0, 0], layers = "shapes" }
 splits.floor = { sides = ["top", "bottom"], curves = "curves.csv", within = "left" }
 spheres.beads = { structure = "shapes/Ball", diameter = "28 um" }
@@ -78,6 +78,7 @@ def project(tmp_path_factory):
     (folder / "curves.csv").write_text(curves)
     pins = [{"point": [x, 20, 3], "text": "foramen"} for x in (10, 114, 116)]
     (folder / "pins.json").write_text(json.dumps({"atlaspress": {"pins": pins}}))
+    (folder / "pins.csv").write_text("X (µm),y_mm,z (mm),Text\n220,0,0,Hole\n240,0,0,hole\n")
     (folder / "atlas.toml").write_text(RECIPE)
     build(folder, folder / "atlas", quiet=True)
     return folder
@@ -139,7 +140,7 @@ def test_thickness_is_within_a_pixel_in_each_region_and_in_the_map(project):
     assert image.get_fdata()[*np.rint(at).astype(int).T] == pytest.approx((36, 36, 0), abs=2)
 
 
-def test_pieces_are_joined_across_blocks(project):
+def test_pieces_are_counted_and_measured(project):
     rows = rows_of(project, "pieces", "name")
     assert [rows[name,]["pieces"] for name in ("Shell", "Specks")] == [1, 3]
     assert rows["Specks",]["largest_mm3"] * 1e9 == pytest.approx(4 / 3 * np.pi * 30**3, rel=0.1)
@@ -149,6 +150,17 @@ def test_pins_are_counted_on_each_side(project):
     rows = rows_of(project, "pins", "side", "text")
     counts = [rows[side, "foramen"]["pins"] for side in ("", "left", "right", "left top")]
     assert counts == [3, 2, 1, 2]
+    assert [rows[side, "Hole"]["pins"] for side in ("", "left", "right")] == [2, 1, 1]
+
+
+def test_the_profiles_of_balls_are_disks_no_wider_than_they_are(project):
+    for row in measure(project / "atlas", "fibres"):
+        assert (row["name"], row["p95_um"]) == ("Specks", pytest.approx(60, abs=2))
+
+
+def test_the_budget_changes_no_measurement(project, tmp_path):
+    small = build(project, tmp_path / "atlas", workers=1, memory="250MB", quiet=True)
+    assert small.manifest.measurements == open_atlas(project / "atlas").manifest.measurements
 
 
 def test_a_profile_is_the_mean_across_its_band(project):

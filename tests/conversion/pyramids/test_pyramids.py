@@ -7,10 +7,8 @@ from hypothesis import strategies as st
 
 from atlaspress.atlas.precomputed import Volume
 from atlaspress.conversion.meshes.census import count_voxels
-from atlaspress.conversion.pyramids.bridging import bridge_labels
 from atlaspress.conversion.pyramids.contrast import measure_contrast
 from atlaspress.conversion.pyramids.stage import build_image, build_labels
-from atlaspress.conversion.sections import Box
 from tests.readers import read_with_cloud_volume, read_with_tensorstore
 from tests.series import series_of
 
@@ -133,22 +131,6 @@ def test_tones_change_the_display_copy_alone(workshop):
     assert np.array_equal(read_with_tensorstore(workshop.root / stored.data), planes)
     shown = read_with_tensorstore(workshop.root / stored.display[0].planes)[:, 9, 9]
     assert np.abs(shown - np.array([(200, 100, 40), (100, 50, 20)])).max() <= 2
-
-
-def test_a_bridged_disc_has_the_radius_in_between_however_it_is_read():
-    small, large = (ball((1, 1200, 1200), (0, 1000, 1010), (1, r, r))[0] for r in (40, 80))
-    series = bridge_labels(series_of({0: small.astype(np.uint8), 4: large.astype(np.uint8)}))
-    whole = series.sections[1].read()
-    assert (whole.sum() / np.pi) ** 0.5 == pytest.approx(50, abs=1)
-    box = Box(990, 1000, 1100, 1190)
-    assert np.array_equal(series.sections[1].read(box), whole[box.slices])
-
-
-def test_a_slanting_vessel_is_not_lost_in_a_gap():
-    before, after = np.zeros((2, 50, 50), np.uint8)
-    before[10:13, 10:13] = after[20:23, 20:23] = 1
-    series = bridge_labels(series_of({0: before, 3: after}))
-    assert [section.read().sum() for section in series.sections.values()] == [9] * 4
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_a_picture_is_held_in_the_page():
 
 def test_a_line_rises_upwards_and_breaks_at_a_missing_value():
     plot = line_plot({"a": (range(4), [0, 1, np.nan, 3])}, "", x_label="", y_label="")
-    steps = re.search(r'd="([^"]+)" fill="none"', plot)[1]
+    steps = re.search(r'd="([^"]+)M[^"]+h18"', plot)[1]
     points = re.findall(r"([ML])[\d.]+ ([\d.]+)", steps)
     assert [verb for verb, _ in points] == ["M", "L", "M"]
     assert float(points[0][1]) > float(points[1][1]) > float(points[2][1])

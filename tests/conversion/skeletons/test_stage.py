@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.precomputed import Volume
-from atlaspress.atlas.skeletons import read_skeleton
+from atlaspress.atlas.skeletons import Skeleton, read_skeleton
 from atlaspress.conversion.pyramids.stage import build_labels
 from atlaspress.conversion.skeletons import stage
 from tests.labels import centres
@@ -48,6 +48,13 @@ def test_a_tube_has_its_length_within_3_percent(workshop, monkeypatch, curve, bl
     assert length_of(skeleton.vertices[path]) == pytest.approx(length_of(curve) + 2 * RADIUS, 0.03)
     assert np.median(skeleton.radii) == pytest.approx(RADIUS, abs=1)
     assert np.median(KDTree(curve).query(skeleton.vertices)[0]) < 1
+
+
+def test_branches_run_between_the_ends_and_forks_of_each_tree():
+    edges = np.array([(0, 1), (2, 1), (2, 3), (3, 4), (2, 5), (8, 7), (9, 10), (11, 10)])
+    found = Skeleton(np.zeros((12, 3)), edges, np.ones(12)).branches()
+    paths = sorted(min(path.tolist(), path.tolist()[::-1]) for path in found)
+    assert paths == [[0, 1, 2], [2, 3, 4], [2, 5], [7, 8], [9, 10, 11]]
 
 
 def test_cloud_volume_reads_a_tree_with_its_branch_points(workshop):
