@@ -20,6 +20,7 @@ from atlaspress.atlas.errors import AtlaspressError
 
 Edit = tuple[str, str]  # a pattern, and what takes the place of its match
 
+_COMMENT = re.compile(rb"^ *(/\*\*(?s:.*?)\*/|//.*)", re.MULTILINE)  # those that begin a line
 _NO_TOKEN = r"window\.location\.pathname\.match\(/\^\(\.\*\)\\/v\\/\(\[\^/\]\+\)/\)", '["","",""]'
 _EXPERT_EDITS = (
     _NO_TOKEN,
@@ -39,7 +40,21 @@ _VISITOR_EDITS = (
     (r'(?<=style\.zIndex="0",)\w\.observe\(\w\),', ""),  # it would draw even without WebGL
     (r'i\.p\+i\.u\("790"\)', 'i.p+"worker.js"'),
     (r"return i\(5562\)", "globalThis.startNeuroglancer=()=>i(5562)"),
+    # An atlas is precomputed data. The readers of other formats are a seventh of a first visit.
+    (r'vI\(new class\{get scheme\(\)\{return"boss".*?(?=var ym=i\(3078\))', ""),  # to DVID
+    (r"function yY\(e\).*?(?=class bi extends)", ""),  # Graphene and N5
+    (r"function bd\(e\).*?(?=var bw=i\(2147\))", ""),  # nggraph
+    (r"var bD=i\(7994\).*?vI\(new de\(e\)\);", ""),  # from Python to Zarr
 )
+_WORKER_EDITS = (
+    (r"function nz\(e,t,r,n\).*?(?=let ie=)", ""),  # BossDB and Brainmaps
+    (r"class ii\{baseUrl;nodeKey.*?(?=var ip=r\(3078\))", ""),  # DVID
+    (r"var so=r\(835\);.*?(?=function s2\()", ""),  # from N5 to Zarr
+    (r"s1=function\(e,t,r,n\).*?(?=class s3 extends)", ""),
+    (r"var s4=r\(8779\).*?(?=var o6=r\(3126\))", ""),  # Icechunk and OCDBT
+    (r"importScripts\(r\.p\+r\.u\(t\)", 'importScripts(r.p+(t=="451"?"decoders.js":r.u(t))'),
+)
+_NO_OTHER_DECODERS = r",8551:function.*", "}]);"
 # A sixth of what a first visit downloads is a code editor, which visitors never see.
 _NO_EDITOR = (
     r"5688:function.*?,4606:function",
@@ -48,9 +63,9 @@ _NO_EDITOR = (
 )
 _NOTICE = """\
 This folder holds the client of Neuroglancer {version} (https://github.com/google/neuroglancer).
-Atlaspress has changed expert.js, visitor.js and libraries.js, so that they start without a Python
-back end and without a code editor. The files beside them that have no digits in their names,
-but for chunks.js, are part of Atlaspress.
+Atlaspress has changed expert.js, visitor.js, libraries.js, chunks.js and decoders.js, so that they
+start without a Python back end and leave out what visitors do not use. The other files beside them
+that have no digits in their names are part of Atlaspress.
 
 {licence}"""
 
@@ -60,7 +75,7 @@ def assets() -> dict[str, bytes]:
     """Every file, by its path within the asset folder."""
     root = Path(static.__file__).parent
     own = {
-        path.relative_to(root).as_posix(): path.read_bytes()
+        path.relative_to(root).as_posix(): _without_comments(path.read_bytes())
         for path in sorted(root.rglob("*"))
         if path.suffix in (".js", ".css", ".svg")
     }
@@ -93,6 +108,11 @@ def compress(content: bytes, encoding: str, *, thorough: bool = False) -> bytes:
     return bytes(brotli.compress(content, quality=9 if thorough else 5))
 
 
+def _without_comments(source: bytes) -> bytes:
+    """Types and reasons are a third of our modules. Lines keep their numbers, for stack traces."""
+    return _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), source)
+
+
 def _client() -> dict[str, bytes]:
     # Importing neuroglancer would start its Python side, which takes a second and is not needed.
     wheel = importlib.metadata.distribution("neuroglancer")
@@ -112,7 +132,8 @@ def _client() -> dict[str, bytes]:
         "expert.js": _edited(main, _EXPERT_EDITS),
         "visitor.js": _edited(main, _VISITOR_EDITS),
         "libraries.js": _edited(files[named("205")], [_NO_EDITOR]),
-        "chunks.js": files[named("790")],
+        "chunks.js": _edited(files[named("790")], _WORKER_EDITS),
+        "decoders.js": _edited(files[named("451")], [_NO_OTHER_DECODERS]),
         "NOTICE.txt": _NOTICE.format(version=wheel.version, licence=licence).encode(),
     }
 

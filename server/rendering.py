@@ -17,7 +17,7 @@ from atlaspress.server.links import SharedView
 from atlaspress.server.page_data import Hosting, describe_atlas
 
 _ENTRY = "viewer/main.js"
-_WORKER = "engine/chunks.js", "engine/worker.js", "engine/jpeg.js"
+_WORKER = "engine/chunks.js", "engine/decoders.js", "engine/worker.js", "engine/jpeg.js"
 _EXTENSIONS = ("teaching/main.js",)
 _STATIC_IMPORT = re.compile(r'^(?:import .*|\}) from "(\.[^"]+)";$', re.MULTILINE)
 _TWO_UP = "../../"
@@ -52,8 +52,8 @@ def render_viewer(
     data = _describe_once(atlas, hosting) | {
         "root": _TWO_UP,
         "author": author,
-        "worker_scripts": [f"{folder}/{name}" for name in (*_WORKER, client_file("451"))],
-        "extensions": [f"{folder}/{name}" for name in _EXTENSIONS if name in assets()],
+        "worker_scripts": [f"{folder}/{name}" for name in _WORKER],
+        "extensions": [f"{folder}/{name}" for name in _EXTENSIONS],
         "shared": shared and {"state": shared.state, "caption": shared.caption},
     }
     values = {"atlas": atlas, "manifest": atlas.manifest, "shared": shared, "data": data}

@@ -1,1 +1,1 @@
-"""The browser side, served as written."""
+"""The browser side. It has no build step: the server only drops its comments."""

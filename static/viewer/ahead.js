@@ -10,17 +10,31 @@ import { readView } from "./view.js";
 /** @typedef {{key: string, size: number[], resolution: number[], chunk_sizes: number[][]}} Level */
 
 const SHARP_ENOUGH = 1.1; // the pixels that Neuroglancer lets a voxel span
+const LONGEST_LEAD_MS = 2000;
 
 /**
+ * Settles when the line is free for other things.
  * @param {Atlas} atlas
  * @param {unknown} view
  * @param {HTMLElement} stage
  * @param {boolean} compact
  */
 export function fetchAhead(atlas, view, stage, compact) {
-  atlas.page.worker_scripts.forEach(intoCache);
-  if (!atlas.page.api) return;
   const size = { width: stage.clientWidth, height: stage.clientHeight };
+  const section = atlas.page.api ? firstChunks(atlas, view, size, compact) : [];
+  const urls = [...atlas.page.worker_scripts, ...section];
+  // A failure shows, and is retried, when Neuroglancer asks for the same thing.
+  const fetched = Promise.allSettled(urls.map(async (url) => (await fetch(url)).arrayBuffer()));
+  return Promise.race([fetched, new Promise((done) => setTimeout(done, LONGEST_LEAD_MS))]);
+}
+
+/**
+ * @param {Atlas} atlas
+ * @param {unknown} view
+ * @param {import("./camera.js").Size} size
+ * @param {boolean} compact
+ */
+function* firstChunks(atlas, view, size, compact) {
   const { scene, layout, camera, feature } = readView(atlas, view, size, compact);
   const flat = LAYOUTS[layout].filter((panel) => panel !== "3d" && !scene.exact && !feature);
   for (const lens of flat.map((panel) => new Lens(panel, camera, panelSize(layout, size)))) {
@@ -31,21 +45,11 @@ export function fetchAhead(atlas, view, stage, compact) {
         const { scales } = /** @type {{scales: Level[]}} */ (atlas.page.infos[planes]);
         const finest = scales.findLastIndex((l) => l.resolution[0] <= SHARP_ENOUGH * lens.scale);
         for (const chunk of scales.slice(Math.max(0, finest)).flatMap((l) => chunks(l, corners))) {
-          intoCache(`${atlas.url(planes)}/${chunk}?empty`);
+          yield `${atlas.url(planes)}/${chunk}?empty`;
         }
       }
     }
   }
-}
-
-/**
- * A failure is ignored here: it shows, and is retried, when Neuroglancer asks for the same thing.
- * @param {string} url
- */
-function intoCache(url) {
-  fetch(url)
-    .then((response) => response.arrayBuffer())
-    .catch(() => {});
 }
 
 /**

@@ -72,7 +72,7 @@ async function start() {
     notify("link", text, ["OK", () => notify("link")]);
   });
   const view = viewInAddress() ?? opening;
-  fetchAhead(atlas, view, byId("stage"), small.matches);
+  const ahead = fetchAhead(atlas, view, byId("stage"), small.matches);
   let engine;
   try {
     engine = startEngine();
@@ -84,6 +84,7 @@ async function start() {
   reportTrouble(app, keepAddress(app, opening));
   showPanes(app);
   awaitPicture(app);
+  await ahead;
   const [{ showControls }] = await Promise.all([import("./controls/controls.js"), loadStyles()]);
   await showControls(app, embedded);
 }
