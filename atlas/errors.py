@@ -1,6 +1,7 @@
 """The one family of errors. Each message is written for the user and shown with no traceback."""
 
 import importlib.util
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -20,9 +21,11 @@ class MissingExtraError(AtlaspressError):
 def require_extra(extra: str, module: str, purpose: str) -> None:
     """Stop with the install command unless `module`, which `extra` brings, is present."""
     if importlib.util.find_spec(module) is None:
+        # This Python's pip adds to the Atlaspress that it has, wherever that came from.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
         raise MissingExtraError(
-            f"{purpose} needs the '{extra}' extra. "
-            f'In the Atlaspress folder, run: pip install ".[{extra}]"'
+            f"{purpose} needs the '{extra}' extra. To install it, run:\n"
+            f'  {python} -m pip install "atlaspress[{extra}]"'
         )
 
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -18,6 +19,20 @@ def test_each_commands_help_has_an_example(name):
     result = CliRunner().invoke(main, [name, "--help"])
     assert result.exit_code == 0
     assert f"atlaspress {name}" in result.output
+
+
+def test_help_lists_every_command_once_in_the_order_of_the_work():
+    listing = CliRunner().invoke(main, ["--help"]).output.partition("Make an atlas:")[2]
+    listed = re.findall(r"^  (\S+)", listing, re.M)
+    assert listed[:3] == ["demo", "init", "build"]
+    assert sorted(listed) == NAMES
+    assert "..." not in listing
+
+
+def test_a_mistyped_command_is_offered_the_nearest():
+    result = CliRunner().invoke(main, ["biuld"])
+    assert result.exit_code == 2
+    assert "Did you mean 'build'?" in result.output
 
 
 def test_help_imports_no_heavy_library():
@@ -50,7 +65,7 @@ def test_a_missing_extra_gives_the_command_that_installs_it(extra, words, tmp_pa
     monkeypatch.setattr("importlib.util.find_spec", lambda n: None if n in absent else find(n))
     result = CliRunner().invoke(main, words.split())
     assert result.exit_code == 2
-    assert f'pip install ".[{extra}]"' in result.output
+    assert f'-m pip install "atlaspress[{extra}]"' in result.output
 
 
 def test_the_demo_builds_both_specimens_through_every_stage(tmp_path):

@@ -3,13 +3,24 @@
 import atexit
 import gc
 import importlib
+import os
 import pkgutil
 from typing import Any
 
 import click
 
 from atlaspress import commands
-from atlaspress.atlas.errors import AtlaspressError
+from atlaspress.atlas.errors import AtlaspressError, suggestion
+
+_HEADINGS = {
+    "Make an atlas": "demo init build serve",
+    "Share it": "export upload check qr link render",
+    "Measure": "measure points",
+    "Find structures, and stain digitally": (
+        "train predict suggest fit evaluate-stain import-model import-stain"
+    ),
+    "Look after a server": "token reviewer backup restore",
+}
 
 
 class Commands(click.Group):
@@ -25,6 +36,20 @@ class Commands(click.Group):
         module = importlib.import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        known = self.list_commands(ctx)
+        if args[0] not in known and not ctx.resilient_parsing:
+            ctx.fail(f"There is no command '{args[0]}'. {suggestion(args[0], known)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in _HEADINGS.items():
+            found = ((name, self.get_command(ctx, name)) for name in names.split())
+            with formatter.section(heading):
+                formatter.write_dl([(f"{n:14}", c.get_short_help_str(200)) for n, c in found if c])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -47,4 +72,6 @@ def main() -> None:
       atlaspress build -o my-atlas
       atlaspress serve my-atlas
     """
+    # pydantic would search every installed package for plugins, some of which send telemetry.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     atexit.register(gc.freeze)  # spares the exit a last search for garbage in every library
