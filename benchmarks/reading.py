@@ -1,4 +1,4 @@
-"""Reading sources: regions of TIFFs beside tifffile, opening a series, and a huge section's memory.
+"""Reading sources: regions of TIFFs beside tifffile, opening a series, and a huge section's build.
 
 Run as `python -m benchmarks.reading`.
 """
@@ -40,12 +40,7 @@ import sys, pyvips
 patch = pyvips.Image.gaussnoise(500, 250, sigma=40, seed=1).resize(2).cast("uchar").copy_memory()
 patch.embed(0, 0, 2000, 1000).replicate(16, 25).write_to_file(sys.argv[1])
 """
-_READ_HUGE = """
-import sys, pathlib
-from atlaspress.conversion.series.files import open_image
-section = open_image(pathlib.Path(sys.argv[1]))
-assert section.shape == (25000, 32000, 1) and section.overview(32).any()
-"""
+_HUGE_RECIPE = 'title = "Huge"\n[images.scan]\nsource = "{}"\npixel_size = "0.5 um"\n'
 
 
 def tissue(side: int) -> Array:
@@ -94,11 +89,13 @@ def huge(folder: Path) -> None:
     rows = []
     for name, options in HUGE.items():
         subprocess.run([sys.executable, "-c", _WRITE_HUGE, f"{folder / name}{options}"], check=True)
-        timing = run_timed([sys.executable, "-c", _READ_HUGE, folder / name])
+        (folder / "atlas.toml").write_text(_HUGE_RECIPE.format(name))
+        build = ["build", "-o", "atlas", "--memory", "1GB"]
+        timing = run_timed([sys.executable, "-m", "atlaspress", *build], folder)
         size = format_bytes((folder / name).stat().st_size)
         rows.append((name, size, f"{timing.cpu_s:.1f}", format_bytes(timing.peak_bytes)))
         (folder / name).unlink()
-    print_table(("800 megapixels, read through", "File", "CPU, s", "Peak memory"), rows)
+    print_table(("800 megapixels, built in 1 GB", "File", "CPU, s", "Peak memory"), rows)
 
 
 def main() -> None:

@@ -1,9 +1,10 @@
 """What a layer's source holds, as far as the files' headers tell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from atlaspress.conversion.fingerprints import file_stamp
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.files import list_images, refuse_lossy_labels, stem_of
 from atlaspress.conversion.series.formats import open_stack
-from atlaspress.conversion.series.numbering import Order, number_files, order_files
+from atlaspress.conversion.series.numbering import Order, number_files, order_files, order_scenes
+from atlaspress.conversion.series.scenes import number_scenes, open_scenes
 from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
-from atlaspress.conversion.series.stacks import Request, Stack, UnstatedError
+from atlaspress.conversion.series.stacks import EVERY_SCENE, Request, Stack, UnstatedError
 from atlaspress.conversion.series.values import as_image, with_channels, without_alpha
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,30 +66,39 @@ def read_contents(
         unpack_into=unpack_into,
     )
     files = list_images(layer.source)
-    whole = _one_stack(files, request)
-    if whole and _is_whole_layer(whole, files[0]):
-        stacks, order = {files[0]: whole}, None
+    numbered, spacing_nm = True, None
+    if str(layer.dataset).lower() == EVERY_SCENE:
+        scenes = _remembered(open_scenes, files, request, workshop)
+        if table := _order_table(layer, defaults):
+            places, spacing_nm = order_scenes(
+                list(scenes), table, layer.spacing or defaults.spacing
+            )
+        else:
+            slides = order_of(list(dict.fromkeys(path for path, _ in scenes)), layer, defaults)
+            places = number_scenes(list(scenes), slides.files)
+        stacks = {number: scenes[scene] for number, scene in places.items()}
+    elif (whole := _one_stack(files, request)) and _is_whole_layer(whole, files[0]):
+        stacks, numbered = {0: whole}, False
     else:
-        stacks = {files[0]: whole} if whole else _remembered(files, request, workshop)
-        order = order_of(list(stacks), layer, defaults)
-    if labels:
-        for path, stack in stacks.items():
-            refuse_lossy_labels(path, stack)
+        opened = {files[0]: whole} if whole else _remembered(_open_each, files, request, workshop)
+        paths, spacing_nm = order_of(list(opened), layer, defaults)
+        stacks = {number: opened[path] for number, path in paths.items()}
+    for stack in stacks.values() if labels else ():
+        refuse_lossy_labels(stack)
     return Contents(
         name=name,
         path=layer.source,
         settings=layer,
         labels=labels,
-        stacks={n: stacks[path] for n, path in (order.files if order else {0: files[0]}).items()},
-        numbered=order is not None,
-        listed_spacing_nm=order.spacing_nm if order else None,
+        stacks=stacks,
+        numbered=numbered,
+        listed_spacing_nm=spacing_nm,
     )
 
 
 def order_of(files: Sequence[Path], layer: GeometrySettings, defaults: GeometrySettings) -> Order:
     """The section number of each file, as the recipe wants it found."""
-    table = layer.order or (None if layer.number_after else defaults.order)
-    if table:
+    if table := _order_table(layer, defaults):
         return order_files(files, table, layer.spacing or defaults.spacing)
     return Order(number_files(files, layer.number_after or defaults.number_after))
 
@@ -99,6 +112,10 @@ def with_wanted_channels(contents: Contents) -> Contents:
         if len({stack.channel_names for stack in stacks}) > 1:
             stacks[0] = _with_agreed_names(stacks)
     return replace(contents, stacks=dict(zip(contents.stacks, stacks, strict=True)))
+
+
+def _order_table(layer: GeometrySettings, defaults: GeometrySettings) -> Path | None:
+    return layer.order or (None if layer.number_after else defaults.order)
 
 
 def _one_stack(files: Sequence[Path], request: Request) -> Stack | None:
@@ -124,14 +141,17 @@ def _held_by(stack: Stack) -> set[Path]:
 
 
 def _remembered(
-    files: Sequence[Path], request: Request, workshop: Workshop | None
-) -> dict[Path, Stack]:
-    """`_open_each`, which an unchanged series of thousands of files need not wait for again."""
+    opener: Callable[[Sequence[Path], Request], dict[Key, Stack]],
+    files: Sequence[Path],
+    request: Request,
+    workshop: Workshop | None,
+) -> dict[Key, Stack]:
+    """The headers, which an unchanged series of thousands of files need not wait for again."""
     if workshop is None or any(map(Path.is_dir, files)):  # a folder's stamp misses its content
-        return _open_each(files, request)
+        return opener(files, request)
     states = [(str(file.absolute()), str(file), file_stamp(file)) for file in files]
     record = workshop.folder("headers", states, request) / "stacks"
-    task = Task(partial(_open_each, files, request), record)
+    task = Task(partial(opener, files, request), record)
     stacks = task()
     if all(file.unchanged for stack in stacks.values() for file in stack.companions):
         return stacks

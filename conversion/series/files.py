@@ -10,8 +10,8 @@ import numpy as np
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.conversion.sections import Section
-from atlaspress.conversion.series.formats import format_of, open_stack, suffix_of
-from atlaspress.conversion.series.stacks import Request, Stack, UnstatedError
+from atlaspress.conversion.series.formats import format_of, open_stack, suffix_of, unknown_format
+from atlaspress.conversion.series.stacks import Request, SeveralPicturesError, Stack, UnstatedError
 from atlaspress.conversion.series.values import as_ids, as_image, without_alpha
 
 _CLUTTER = ("__macosx", "@eadir", "$recycle.bin", "system volume information")
@@ -34,7 +34,7 @@ def open_image(path: Path, *, labels: bool = False) -> Section:
     [section] = stack.planes
     if not labels:
         return as_image(section)
-    refuse_lossy_labels(path, stack)
+    refuse_lossy_labels(stack)
     size = 4 if section.dtype.kind == "f" else section.dtype.itemsize
     return as_ids(section, np.dtype(f"u{size}"))
 
@@ -83,27 +83,34 @@ def nothing_found(source: Path) -> InputError:
     """The error for a source that gives no picture."""
     if source.is_dir():
         inner = [p for p in sorted(source.iterdir()) if p.is_dir() and list_files(p, is_image)]
-        advice = f"Did you mean {inner[0]}?" if inner else "docs/files.md lists the formats."
-        return InputError(f"The folder {source} holds no pictures. {advice}")
+        if inner:
+            return InputError(f"The folder {source} holds no pictures. Did you mean {inner[0]}?")
+        others = [p for p in source.iterdir() if p.is_file() and not is_clutter(p)]
+        if not others:
+            return InputError(f"The folder {source} holds no pictures. Check its name.")
+        return unknown_format(max(others, key=lambda path: path.stat().st_size))
     if glob.has_magic(str(source)):
         return InputError(f"No picture matches {source}. Check the folder and the pattern.")
     return InputError(f"There is no file or folder {source}. Check its name.")
 
 
-def refuse_lossy_labels(path: Path, stack: Stack) -> None:
+def refuse_lossy_labels(stack: Stack) -> None:
     """Stop if labels were compressed in a way that changes values."""
     if stack.lossy:
         raise InputError(
-            f"{path} is compressed as JPEG, which invents values at every edge, so it cannot "
-            "hold labels. Export the labels again as PNG or TIFF."
+            f"{stack.planes[0].origin} is compressed as JPEG, which invents values at every edge, "
+            "so it cannot hold labels. Export the labels again as PNG or TIFF."
         )
 
 
 def _one_section(path: Path, labels: bool) -> Stack:
     try:
         return open_stack(path, Request(labels=labels, one_section=True))
+    except SeveralPicturesError as several:
+        problem = f"{path} holds {len(several.names)} pictures."
     except UnstatedError as error:
-        raise InputError(f"{error.problem} Save each section as a file of its own.") from None
+        problem = error.problem
+    raise InputError(f"{problem} Save each section as a file of its own.")
 
 
 def _matches(pattern: Path) -> list[Path]:

@@ -64,6 +64,15 @@ def format_of(path: Path) -> Format | None:
     return next(signed, None) or next((k for k in FORMATS if suffix in k.suffixes), None)
 
 
+def unknown_format(path: Path) -> InputError:
+    """The error for a file that no reader knows."""
+    titles = ", ".join(kind.title for kind in FORMATS)
+    return InputError(
+        f"{path} is in no format that is read. Save it as one of: {titles}. "
+        "QuPath and Fiji export other scanners' files as OME-TIFF."
+    )
+
+
 def open_stack(path: Path, request: Request) -> Stack:
     """What a file holds. Only its header is read."""
     if not path.exists():
@@ -72,8 +81,7 @@ def open_stack(path: Path, request: Request) -> Stack:
         raise damaged(path, "it is empty")
     kind = format_of(path)
     if kind is None:
-        titles = ", ".join(kind.title for kind in FORMATS)
-        raise InputError(f"{path} is in no format that is read. Save it as one of: {titles}.")
+        raise unknown_format(path)
     if kind.needs:
         require_extra("formats", kind.needs, f"Reading {path}")
     reader = importlib.import_module(f"{__package__}.readers.{kind.reader}")

@@ -1,7 +1,6 @@
 """Which section each file is: from its name, or from a table. Pixels never decide it."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -9,11 +8,14 @@ from typing import NamedTuple
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.spreadsheets import Columns, Row, Sheet, find_sheet, read_sheet
+from atlaspress.atlas.texts import comparable
 from atlaspress.atlas.units import format_length, parse_unit
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.files import stem_of
+from atlaspress.conversion.series.scenes import Scene
 
 _FILE_COLUMN = {"file": ("file name", "image", "path", "sample id", "name")}
+_SCENE_COLUMN = {"scene": ("dataset", "series")}
 _UNITS = ("nm", "um", "µm", "mm", "micron", "microns")
 _PLACE_COLUMNS: Columns = {
     "section": ("section number", "slice", "number", "order"),
@@ -50,28 +52,45 @@ def number_files(paths: Sequence[Path], after: str | None = None) -> dict[int, P
 
 def order_files(paths: Sequence[Path], table: Path, spacing_nm: float | None) -> Order:
     """The files as a table orders them. A row without a file keeps its section's place."""
-    sheet = read_sheet(table, _FILE_COLUMN, _PLACE_COLUMNS)
-    if not sheet.rows:
-        raise InputError(f"{table} lists no files. Add a row for each section.")
-    for row in sheet.rows:
-        if sheet.text(row, "file").casefold() in ("total", "sum"):
-            raise sheet.error(row, "file", "is no section. Delete the row.")
-    numbers, implied = list(range(1, len(sheet.rows) + 1)), None
-    if "section" in sheet.columns:
-        numbers = [sheet.integer(row, "section") for row in sheet.rows]
-    if "position" in sheet.columns:
-        numbers, implied = _on_grid(sheet, numbers, spacing_nm)
+    sheet = read_sheet(table, _FILE_COLUMN, {**_PLACE_COLUMNS, **_SCENE_COLUMN})
+    numbers, implied = _row_numbers(sheet, spacing_nm)
     names = [_file(sheet, row) for row in sheet.rows]
+    of_slides = "scene" in sheet.columns and len(set(names)) < len(names)
+    if of_slides and not lists_any(sheet, paths):  # masks, which bear their sections' numbers
+        return Order(number_files(paths), implied)
     listed: dict[str, int] = {}
     for row, name, number in zip(sheet.rows, names, numbers, strict=True):
         if name.name and listed.setdefault(_key(name), number) != number:
-            raise sheet.error(row, "file", "is listed twice. Keep one row.")
+            remedy = 'Give its layer dataset = "all".' if of_slides else "Keep one row."
+            raise sheet.error(row, "file", f"is listed twice. {remedy}")
     if not any(_key(path) in listed for path in paths):
         listed = _by_likeness(listed, paths)
     for path in paths:
         if _key(path) not in listed:
             raise InputError(f"{table} has no row for {path}. Add one, or move the file away.")
     return Order(_distinct([listed[_key(path)] for path in paths], paths), implied)
+
+
+def order_scenes(
+    scenes: Sequence[Scene], table: Path, spacing_nm: float | None
+) -> tuple[dict[int, Scene], float | None]:
+    """As `order_files`, by a table with a row for each scene."""
+    sheet = read_sheet(table, {**_FILE_COLUMN, **_SCENE_COLUMN}, _PLACE_COLUMNS)
+    numbers, implied = _row_numbers(sheet, spacing_nm)
+    listed: dict[tuple[str, int], int] = {}
+    for row, number in zip(sheet.rows, numbers, strict=True):
+        name = _key(_file(sheet, row))
+        if name and listed.setdefault((name, sheet.integer(row, "scene")), number) != number:
+            raise sheet.error(row, "scene", "is listed twice for this file. Keep one row.")
+    placed: dict[int, Scene] = {}
+    for path, scene in scenes:
+        if (place := listed.get((_key(path), scene))) is None:
+            raise InputError(
+                f"{table} has no row for scene {scene} of {path}. Add one; scenes count from 1."
+            )
+        if placed.setdefault(place, (path, scene)) != (path, scene):
+            raise InputError(f"{table} makes two scenes section {place}. Correct one.")
+    return dict(sorted(placed.items())), implied
 
 
 def find_order_sheet(table: Path) -> Sheet | None:
@@ -94,12 +113,25 @@ def planes_by_number(
     return None
 
 
+def _row_numbers(sheet: Sheet, spacing_nm: float | None) -> tuple[list[int], float | None]:
+    """Each row's section number, and the spacing that the rows' positions imply."""
+    if not any(sheet.text(row, "file") for row in sheet.rows):
+        raise InputError(f"{sheet.path} lists no files. Add a row for each section.")
+    for row in sheet.rows:
+        if sheet.text(row, "file").casefold() in ("total", "sum"):
+            raise sheet.error(row, "file", "is no section. Delete the row.")
+    numbers = list(range(1, len(sheet.rows) + 1))
+    if "section" in sheet.columns:
+        numbers = [sheet.integer(row, "section") for row in sheet.rows]
+    return _on_grid(sheet, numbers, spacing_nm) if "position" in sheet.columns else (numbers, None)
+
+
 def _file(sheet: Sheet, row: Row) -> Path:
     return Path(sheet.text(row, "file").replace("\\", "/"))
 
 
 def _key(path: Path) -> str:
-    return stem_of(path).casefold()
+    return comparable(stem_of(path))
 
 
 def _distinct(numbers: Sequence[int], paths: Sequence[Path]) -> dict[int, Path]:
@@ -111,7 +143,7 @@ def _distinct(numbers: Sequence[int], paths: Sequence[Path]) -> dict[int, Path]:
 
 
 def _numbers_after(paths: Sequence[Path], after: str) -> list[int]:
-    pattern = re.compile(re.escape(unicodedata.normalize("NFC", after).casefold()) + r"(\d+)")
+    pattern = re.compile(re.escape(comparable(f"#{after}#")[1:-1]) + r"(\d+)")  # outer spaces count
     for path in paths:
         if not pattern.search(_key(path)):
             raise InputError(f"{path} has no number after '{after}'. Correct `number_after`.")

@@ -65,6 +65,7 @@ class PackedVoxels(RawVoxels):
 
     pieces: Callable[[Path], Iterator[Any]]  # decodes the file, as buffers of its plain bytes
     folder: Path | None  # where it is kept; with none, each process unpacks a temporary copy
+    held_bytes: int = 0  # the memory that decoding takes, where it cannot go piece by piece
 
     @property
     def name(self) -> str:

@@ -34,7 +34,7 @@ class GeometrySettings(Settings):
     order: RecipePath | None = Field(
         None,
         description="A table of the section files in cutting order, for names that do not give "
-        "it: a column `file`, and optionally `section` or `position (um)`.",
+        "it: a column `file`, and optionally `section` or `position (um)`, and `scene`.",
     )
     number_after: str | None = Field(
         None,
@@ -62,7 +62,8 @@ class SourceSettings(GeometrySettings):
     dataset: int | str | None = Field(
         None,
         description="Which picture to take from a file that holds several: the name of an HDF5 "
-        "dataset or MATLAB variable, or the number, from 1, of a scene or stage position.",
+        "dataset or MATLAB variable, or the number, from 1, of a scene or stage position. "
+        '`"all"` makes each a section, for slides that hold several.',
     )
     timepoint: int | None = Field(
         None, ge=1, description="Which time point to take from a time series, counting from 1."

@@ -59,14 +59,14 @@ def section_sizes(
     spacing = layer.spacing or defaults.spacing or stated_spacing(contents, defaults)
     spacing = spacing or (stated_spacing(lender, defaults) if lender else None)
     if spacing is None and len(contents.sections) > 1:
-        problem = f"Nothing says how far apart the sections of {contents.path} are."
+        problem = f"Nothing in '{contents.path}' says how far apart its sections are."
         raise UnstatedError(problem, "spacing", "20 um", contents.name)
     return size, spacing or max(size)
 
 
 def unstated_pixel_size(contents: Contents) -> UnstatedError:
     """The error for a layer whose pixels have no known size."""
-    problem = f"{contents.path} does not state the size of its pixels."
+    problem = f"Nothing in '{contents.path}' says how large its pixels are."
     return UnstatedError(problem, "pixel_size", "2 um", contents.name)
 
 

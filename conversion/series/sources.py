@@ -91,7 +91,12 @@ def _unpack(layers: Sequence[Contents], folders: set[Path], workshop: Workshop) 
     for stale in {path for folder in folders for path in folder.iterdir()} - wanted.keys():
         stale.unlink()
     missing = [voxels for path, voxels in wanted.items() if path and not path.exists()]
-    workshop.run("Unpacking compressed sources", [Task(voxels.keep) for voxels in missing])
+    held = max((voxels.held_bytes for voxels in missing), default=0)
+    if held:
+        largest = next(voxels.file.path for voxels in missing if voxels.held_bytes == held)
+        workshop.share_out(len(missing), held, f"Unpacking {largest}, which is no tiled TIFF,")
+    tasks = [Task(voxels.keep) for voxels in missing]
+    workshop.run("Unpacking compressed sources", tasks, memory=held)
 
 
 def _labelled(

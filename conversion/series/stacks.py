@@ -17,6 +17,7 @@ from atlaspress.conversion.sections import Section
 if TYPE_CHECKING:  # workers are spared the import of pydantic
     from atlaspress.atlas.manifest import Structure
 
+EVERY_SCENE = "all"  # as a `dataset`
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # Programs write these when they know nothing of the specimen.
 _PRINTING_DPI = (1, 2.54, 25.4, 72, 96, 100, 120, 144, 150, 180, 300)
@@ -34,6 +35,12 @@ class UnstatedError(InputError):
         place = "[sections] or to the layer's table" if shared else "the layer's table"
         value = self.example if self.example.isdigit() else f'"{self.example}"'
         return f"{self.problem} Add a line such as {self.key} = {value} to {place} in the recipe."
+
+
+class SeveralPicturesError(UnstatedError):
+    """A file holds several pictures, and nothing says which are wanted."""
+
+    names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,7 @@ class Request:
 
     labels: bool = False  # so a palette's indices are wanted, not its colours
     one_section: bool = False  # so an axis of unknown meaning holds channels, not planes
+    scenes: bool = False  # so each page of a plain TIFF is a picture of its own
     dataset: int | str | None = None
     timepoint: int | None = None
     focal_plane: int | None = None
@@ -91,8 +99,13 @@ class Request:
             if len(names) == 1:
                 return 0
             listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
-            problem = f"{path} holds {len(names)} {what} ({listed}), and a layer takes one."
-            raise UnstatedError(problem, "dataset", names[0])
+            problem = (
+                f"{path} holds {len(names)} {what} ({listed}). "
+                f'A layer takes one, or "{EVERY_SCENE}" if each is a section.'
+            )
+            several = SeveralPicturesError(problem, "dataset", names[0])
+            several.names = names
+            raise several
         wanted = str(self.dataset).strip("/")
         if wanted in names:
             return names.index(wanted)

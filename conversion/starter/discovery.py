@@ -66,6 +66,7 @@ def survey(sources: Sequence[Path]) -> Survey:
             files += matches
     for together in _by_root(list(dict.fromkeys(files))):
         found.finds += [replace(f, named=True) for f in _sort_out(*together, found)]
+    found.finds += _labels_within(found.finds)
     if not found.finds:
         raise InputError(f"{sources[0]} is a table. Give the pictures or labels along with it.")
     if len(found.finds) > MAX_LAYERS:
@@ -78,6 +79,18 @@ def survey(sources: Sequence[Path]) -> Survey:
 def is_table(path: Path) -> bool:
     """Whether a file may be a table, of structures or of sections."""
     return path.suffix.lower() in SUFFIXES and path.is_file() and not is_drawing(path)
+
+
+def _labels_within(finds: Sequence[Find]) -> list[Find]:
+    """The label images that OME-Zarr volumes hold, unless they were named already."""
+    volumes = [find.source for find in finds if list(find.files) == [find.source]]
+    zarrs = [path for path in volumes if (kind := format_of(path)) and kind.reader == "zarr"]
+    if not zarrs:
+        return []
+    from atlaspress.conversion.series.readers.zarr import label_images
+
+    inner = (path for zarr in zarrs for path in label_images(zarr) if path not in volumes)
+    return [Find(path.name, path, [path]) for path in inner]
 
 
 def _is_layer_file(path: Path) -> bool:

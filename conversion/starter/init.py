@@ -7,6 +7,8 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.files import write_bytes
 from atlaspress.atlas.geometry import parse_orientation
+from atlaspress.atlas.lineage import new_lineage
+from atlaspress.atlas.names import atlas_id
 from atlaspress.conversion.recipe import RECIPE
 from atlaspress.conversion.series.files import stem_of
 from atlaspress.conversion.starter.discovery import survey
@@ -60,7 +62,8 @@ def init(
     paths = [*_paths(sources), *_paths(images), *_paths(labels)]
     if not paths:
         raise InputError("Name a folder, a pattern or a file, as in: atlaspress init scans")
-    top = {"title": title or _title(paths[0])}
+    title = title or _title(paths[0])
+    top = {"title": title, "id": atlas_id(title.lower()), "lineage": new_lineage(paths[0])}
     top |= {"orientation": parse_orientation(orientation)} if orientation else {}
     found = survey(paths)
     told = {
@@ -102,7 +105,7 @@ def _title(source: Path) -> str:
     if not path.exists() or (path.is_file() and stem_of(path)[-1:].isdecimal()):
         path = next(folder for folder in path.parents if folder.is_dir())
     name = stem_of(path.parent if path.name.lower() in _PLAIN_NAMES else path)
-    words = name.replace("_", " ").replace("-", " ").strip()
+    words = " ".join(name.replace("_", " ").replace("-", " ").split())
     return words[:1].upper() + words[1:] or "Atlas"
 
 
@@ -124,5 +127,6 @@ def _summary(drafts: Sequence[Draft], sections: dict[str, object]) -> list[str]:
         kind = "Labels" if draft.labels else "Images"
         lines.append(f"{kind} '{draft.name}': {describe(draft.series)}{named}")
     if sections.get("register", "none") != "none":
-        lines.append(f'The sections are misaligned, so register = "{sections["register"]}".')
+        method = f'register = "{sections["register"]}"'
+        lines.append(f"The sections are misaligned, so the build will align them ({method}).")
     return lines

@@ -13,9 +13,9 @@ Value = str | int | list[str]
 
 _QUESTIONS = {
     "pixel_size": "How wide is a pixel",
-    "spacing": "How far apart are consecutive section numbers",
+    "spacing": "How far is it from one section number to the next",
     "unit": "Which unit is that",
-    "dataset": "Which one",
+    "dataset": "Which one, or all",
     "timepoint": "Which one, counting from 1",
     "focal_plane": "Which one, counting from 1",
     "axes": "What are they, with z for planes, c for channels and t for time",

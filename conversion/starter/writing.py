@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from atlaspress.atlas.names import atlas_id
 from atlaspress.atlas.units import format_length
 from atlaspress.conversion.sections import Series
 
 _COMMENTS = {
     "id": "stands in addresses and QR codes: keep it once links are shared",
+    "lineage": "tells this atlas's links from those of others with its id: keep it too",
+    "dataset": 'one scene or dataset, or "all" if each is a section',
     "spacing": "between consecutive section numbers",
     "unit": "of the sizes that the file states",
     "table": "names, colours, hierarchy",
@@ -24,14 +25,19 @@ _REGISTER = {
     "none": "no misalignment was measured; or rigid, elastic, blocks",
     "elastic": "neighbours are misaligned; or none, rigid, blocks",
 }
+_PREFACE = """\
+# Text after a # is ignored: delete the # before a line to use it. Paths are relative to this file.
+# In the Atlaspress folder, docs/recipe.md explains every key.
+"""
 _ABOUT = """\
-# description = ""
-# authors = []
+# description = "A sentence or two for visitors."
+# authors = ["First Author", "Second Author"]
 # license = "CC-BY-4.0"
 # citation = ""
 """
 _ORIENTATION = """\
-# Which way columns, rows and section numbers run. Without it, nothing says left or right.
+# Which side of the specimen is on the right of a scan, at its bottom, and towards the last section.
+# Without it, nothing says left or right.
 # orientation = "right, ventral, posterior"
 """
 _MISSING_SHOWN = 12
@@ -57,14 +63,7 @@ def recipe_text(
 ) -> str:
     """A commented recipe, with paths relative to `folder`."""
     oriented = "orientation" in top or any(each.series and each.series.oriented for each in layers)
-    blocks = [
-        "# Paths are relative to this file. docs/recipe.md explains every key.\n"
-        + "".join(
-            _lines({"title": top["title"], "id": atlas_id(top["title"].lower()), **top}, folder)
-        )
-        + _ABOUT
-        + _ORIENTATION * (not oriented)
-    ]
+    blocks = [_PREFACE + "".join(_lines(top, folder)) + _ABOUT + _ORIENTATION * (not oriented)]
     if sections:
         blocks.append("[sections]\n" + "".join(_lines(sections, folder)))
     for layer in layers:

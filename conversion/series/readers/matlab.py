@@ -1,5 +1,6 @@
 """Arrays in MATLAB files, as MATLAB shows them: rows, columns, then planes."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -47,6 +48,7 @@ def _variable(path: Path, request: Request) -> Voxels:
         key=name,
         pieces=partial(_pieces, name, dtype),
         folder=request.unpack_into,
+        held_bytes=2 * math.prod(shape) * dtype.itemsize,
     )
 
 

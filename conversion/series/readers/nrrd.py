@@ -104,7 +104,8 @@ def _voxels(path: Path, header: dict[str, Any], start: int, request: Request) ->
         return replace(voxels, offset=start).checked()
     streams = header["encoding"] in ("gzip", "gz") and not skips
     pieces = partial(inflated, start=start) if streams else partial(_whole, path)
-    return PackedVoxels(**vars(voxels), pieces=pieces, folder=request.unpack_into)
+    held = 0 if streams else 3 * voxels.nbytes
+    return PackedVoxels(**vars(voxels), pieces=pieces, folder=request.unpack_into, held_bytes=held)
 
 
 def _whole(header: Path, _: Path) -> Iterator[Any]:

@@ -1,6 +1,9 @@
 """PNG, JPEG, JPEG 2000 and BMP: pictures that are decoded whole, or unpacked once if large."""
 
 import math
+import shutil
+import tempfile
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -54,15 +57,15 @@ def read(path: Path, request: Request) -> Stack:
     with _open(path) as picture:
         if picture.mode == "CMYK":
             raise InputError(f"{path} has the colour model CMYK. Save it as RGB or grey.")
+        if picture.format == "PNG" and picture.n_frames > 1:
+            raise InputError(
+                f"{path} is an animation of {picture.n_frames} pictures. Save it as a TIFF stack."
+            )
         channels, dtype = _layout(path, picture)
         shape, file = (picture.height, picture.width, channels), SourceFile.at(path)
         voxels: Voxels = _SmallPicture(file=file, shape=shape, dtype=dtype)
         if math.prod(shape) * dtype.itemsize > WHOLE_BYTES:
-            streams = picture.format in ("PNG", "JPEG") and picture.mode != "P"
-            pieces = partial(_pieces, shape, dtype, streams and "transparency" not in picture.info)
-            voxels = PackedVoxels(
-                file=file, shape=shape, dtype=dtype, pieces=pieces, folder=request.unpack_into
-            )
+            voxels = _packed(voxels, picture, request)
         elif not _ends_properly(path, picture.format):
             picture.load()  # some cameras append data, so only decoding tells if it is cut short
         stack = Stack(
@@ -123,11 +126,33 @@ def _decode(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     return np.atleast_3d(decode(path.read_bytes()))[..., : shape[2]].astype(dtype, copy=False)
 
 
-def _pieces(
-    shape: tuple[int, ...], dtype: np.dtype[Any], streams: bool, path: Path
-) -> Iterator[Any]:
-    if not streams:
-        yield np.ascontiguousarray(_decode(path, shape, dtype))
-        return
-    for rows in streamed_rows(path):
-        yield np.frombuffer(rows, np.uint8) > 0 if dtype.kind == "b" else rows
+def _packed(voxels: Voxels, picture: Any, request: Request) -> PackedVoxels:
+    pieces: Callable[[Path], Iterator[Any]] = streamed_rows
+    held = 0
+    if picture.format not in ("PNG", "JPEG"):
+        pieces = partial(_whole, voxels.shape, voxels.dtype)
+        held = math.prod(voxels.shape) * (
+            4 + 2 * voxels.dtype.itemsize
+        )  # OpenJPEG decodes to int32
+    elif picture.mode in ("P", "1") or "transparency" in picture.info:
+        pieces = partial(_stored_values, picture.tile[0].offset - 8)
+    return PackedVoxels(**vars(voxels), pieces=pieces, folder=request.unpack_into, held_bytes=held)
+
+
+def _whole(shape: tuple[int, ...], dtype: np.dtype[Any], path: Path) -> Iterator[Any]:
+    yield np.ascontiguousarray(_decode(path, shape, dtype))
+
+
+def _stored_values(first_data: int, path: Path) -> Iterator[Any]:
+    """libvips would apply a PNG's palette and transparent colour, so it gets a copy without."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with path.open("rb") as file, Path(folder, "bare.png").open("wb") as bare:
+            start = bytearray(file.read(29))  # the signature, and IHDR up to its checksum
+            bits, indexed = start[24], start[25] == 3
+            start[25] = 0 if indexed else start[25]
+            bare.write(start + zlib.crc32(start[12:]).to_bytes(4))
+            file.seek(first_data)
+            shutil.copyfileobj(file, bare)
+        stretch = 255 // (2**bits - 1) if bits == 1 or indexed else 1  # of grey, to fill a byte
+        for rows in streamed_rows(Path(bare.name)):
+            yield np.frombuffer(rows, np.uint8) // stretch

@@ -17,7 +17,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 from atlaspress.atlas.errors import InputError
 from atlaspress.conversion.series.raw import PackedVoxels, RawVoxels
 from atlaspress.conversion.series.readers.tiff_metadata import described
-from atlaspress.conversion.series.readers.tiff_pages import TiffVoxels, plain_pages
+from atlaspress.conversion.series.readers.tiff_pages import TiffVoxels, plain_pages, unpacking_bytes
 from atlaspress.conversion.series.stacks import Request, SourceFile, Stack, damaged
 from atlaspress.conversion.series.values import Inverted, with_palette
 from atlaspress.conversion.series.voxels import WHOLE_BYTES, Voxels, planes_of
@@ -82,7 +82,13 @@ def _choose_series(tiff: Any, path: Path, request: Request) -> int:
         if series.size == largest
         or not (series.name.lower() in _SIDE_PICTURES or series.keyframe.is_reduced)
     ]
-    if len(pictures) > 1 and not tiff.is_ome and request.dataset is None:
+    unexplained = all(set(s.axes) <= set("IQYXS") and not s.is_pyramidal for s in tiff.series)
+    if request.scenes and unexplained and len(pictures) == len(tiff.series) and not tiff.is_ome:
+        # tifffile gathers plain pages by their size, which loses their order.
+        pages = [page.aspage() for page in tiff.pages]
+        tiff.series[:] = [tifffile.TiffPageSeries([p], p.shape, p.dtype, p.axes) for p in pages]
+        pictures = list(range(len(pages)))
+    elif len(pictures) > 1 and not tiff.is_ome and request.dataset is None:
         # A stack that was written page by page has a series for each page.
         pages = list(tiff.pages)
         if len(pages) == len(pictures) and len({(p.shape, p.dtype) for p in pages}) == 1:
@@ -143,6 +149,7 @@ def _voxels(path: Path, series: Any, request: Request) -> Voxels:
         key=voxels.key,
         pieces=partial(plain_pages, voxels),
         folder=request.unpack_into,
+        held_bytes=unpacking_bytes(voxels),
     )
 
 

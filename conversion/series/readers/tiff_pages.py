@@ -82,11 +82,22 @@ class TiffVoxels(Voxels):
 def plain_pages(voxels: TiffVoxels, _: Path) -> Iterator[Any]:
     """The plain bytes of pages whose strips are too large to decode for each region."""
     whole = {a: slice(0, n) for a, n in zip(voxels.page_axes, voxels.page_shape, strict=True)}
-    for number, (file, offset) in enumerate(voxels.pages):
-        if len(voxels.pages) == 1 and _page(file, offset).streams:
-            yield from streamed_rows(file.path)
-        else:
+    if _streams(voxels):
+        yield from streamed_rows(voxels.file.path)
+    else:
+        for number in range(len(voxels.pages)):
             yield np.ascontiguousarray(voxels._read_page(number, whole))
+
+
+def unpacking_bytes(voxels: TiffVoxels) -> int:
+    """The memory that `plain_pages` takes: a strip as it is stored, and as it is decoded."""
+    page = _page(*voxels.pages[0])
+    decoded = 0 if _streams(voxels) else math.prod(voxels.page_shape) * voxels.dtype.itemsize
+    return int(page.lengths.max()) + 2 * decoded
+
+
+def _streams(voxels: TiffVoxels) -> bool:
+    return len(voxels.pages) == 1 and _page(*voxels.pages[0]).streams
 
 
 def _fill(

@@ -16,10 +16,19 @@ _PATH = click.Path(path_type=Path)
 @click.option("--spacing", metavar="LENGTH", help="The distance between section numbers.")
 @click.option("--unit", metavar="UNIT", help="The unit of files that state sizes without one.")
 @click.option("--title", help="The atlas's name. By default, that of the folder.")
-@click.option("--orientation", metavar="CODE", help="Where x, y and z point, such as RIP.")
+@click.option(
+    "--orientation",
+    metavar="SIDES",
+    help="The sides of the specimen on the right of a scan, at its bottom, and "
+    "towards the last section: 'right, ventral, posterior', or RIP.",
+)
 @click.option("--images", type=_PATH, multiple=True, help="A source that is surely images.")
 @click.option("--labels", type=_PATH, multiple=True, help="A source that is surely labels.")
-@click.option("--dataset", metavar="NAME", help="The dataset, variable or scene to take.")
+@click.option(
+    "--dataset",
+    metavar="NAME",
+    help="The dataset, variable or scene to take, or 'all' if each scene is a section.",
+)
 @click.option("--timepoint", type=int, help="The time point to take, from 1.")
 @click.option("--focal-plane", type=int, help="The plane to take from each section, from 1.")
 @click.option("--axes", metavar="LETTERS", help="The meaning of an array's axes, such as zyxc.")

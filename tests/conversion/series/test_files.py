@@ -1,6 +1,7 @@
 import pickle
 import tracemalloc
 import unicodedata
+from dataclasses import replace
 
 import cv2
 import imagecodecs
@@ -12,6 +13,7 @@ from PIL import Image
 from atlaspress.atlas.errors import InputError
 from atlaspress.conversion.sections import Box
 from atlaspress.conversion.series.files import list_images, open_image, stated_pixel_size_nm
+from atlaspress.conversion.series.readers import pictures
 from tests.conversion.series.opening import image, noise, voxels, write
 
 BOXES = [Box(0, 0, 70, 90), Box(15, 31, 33, 65), Box(69, 89, 70, 90), Box(5, 0, 6, 90)]
@@ -112,6 +114,33 @@ def test_a_large_picture_is_never_held_whole(tmp_path, workshop, name):
     assert peak < pixels.nbytes / 2
 
 
+@pytest.mark.parametrize(("colors", "clear"), [(2, None), (4, 0), (16, None), (200, 0), (None, 3)])
+def test_a_large_png_gives_its_stored_values_in_pieces(tmp_path, monkeypatch, colors, clear):
+    monkeypatch.setattr(pictures, "WHOLE_BYTES", 1000)
+    monkeypatch.delattr(pictures, "_decode")
+    ids = noise(70, 90) % (colors or 9)
+    picture = Image.fromarray(ids)
+    if colors:
+        picture.putpalette(noise(colors, 3).tobytes())
+    picture.save(tmp_path / "a.png", **{} if clear is None else {"transparency": clear})
+    assert_reads(open_image(tmp_path / "a.png", labels=True), ids)
+
+
+def test_what_must_be_decoded_whole_is_refused_if_it_cannot_fit(tmp_path, workshop, monkeypatch):
+    monkeypatch.setattr(pictures, "WHOLE_BYTES", 1000)
+    write(tmp_path, {"a.bmp": noise(70, 90)})
+    with pytest.raises(InputError, match=r"a\.bmp.* needs more memory"):
+        image(replace(workshop, pool_memory=6000), tmp_path / "a.bmp")
+    assert_reads(image(workshop, tmp_path / "a.bmp").first, noise(70, 90))
+
+
+def test_an_animation_is_refused_rather_than_cut_to_its_first_picture(tmp_path):
+    first, second = map(Image.fromarray, noise(2, 7, 9))
+    first.save(tmp_path / "a.png", save_all=True, append_images=[second])
+    with pytest.raises(InputError, match="animation of 2"):
+        open_image(tmp_path / "a.png")
+
+
 def test_an_overview_comes_from_the_files_own_pyramid(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
         tiff.write(np.full((130, 258), 10, np.uint8), subifds=1, tile=(32, 32))
@@ -195,3 +224,10 @@ def test_an_empty_source_points_to_the_likely_one(tmp_path):
         list_images(tmp_path)
     with pytest.raises(InputError, match="No picture matches"):
         list_images(tmp_path / "scans" / "*.tif")
+
+
+def test_a_folder_of_another_scanners_files_is_refused_with_a_way_out(tmp_path):
+    (tmp_path / "notes.txt").write_text("a")
+    (tmp_path / "slide1.mrxs").write_text("[GENERAL]")
+    with pytest.raises(InputError, match=r"slide1\.mrxs is in no format.*OME-TIFF"):
+        list_images(tmp_path)

@@ -85,3 +85,15 @@ def test_a_faulty_order_is_refused(tmp_path, text, message):
     (tmp_path / "order.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         order_files(paths("a.tif b.tif c.tif"), tmp_path / "order.csv", None)
+
+
+def test_a_table_names_files_whatever_their_spaces_and_accents(tmp_path):
+    (tmp_path / "order.csv").write_text("file\nb\xa0e\u0301.tif\nA  1.TIF\n", "utf-8")
+    files = [Path("a 1.tif"), Path("b é.tif")]
+    assert order_files(files, tmp_path / "order.csv", None).files == {1: files[1], 2: files[0]}
+
+
+def test_a_table_with_its_files_left_blank_is_refused(tmp_path):
+    (tmp_path / "order.csv").write_text("file,section\n,1\n,2\n")
+    with pytest.raises(InputError, match="lists no files"):
+        order_files(paths("a1.tif a2.tif"), tmp_path / "order.csv", None)

@@ -128,7 +128,7 @@ def test_only_what_the_files_do_not_state_is_asked_for(tmp_path, start):
     questions, replies = [], iter(["20", "20 µm"])
     recipe, series = start(tmp_path / "*.tif", ask=lambda q: questions.append(q) or next(replies))
     assert recipe["sections"] == {"spacing": "20 um", "register": "none"}
-    assert ["How far apart" in q for q in questions] == [True, True]
+    assert ["How far is it" in q for q in questions] == [True, True]
     assert "'20' must be a positive number and a unit" in questions[1]
     assert [each.pixel_size_nm for each in series.values()] == [(500, 500)]
 

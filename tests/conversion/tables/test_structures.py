@@ -83,11 +83,20 @@ def test_a_parent_that_is_only_named_becomes_a_group(tmp_path):
         ("id,name,parent\n1,a,\n2,b,1\n3,c,#REF!\n", "'#REF!' .* is no structure's id"),
         ("1,a,red\n2,b,blue\n", "add a header row"),
         ("x,y\n10,20\n", "names no structures"),
+        ("id,name\n1,\n2,\n", "nothing in its column of names"),
+        ("id,name,r,g,b\n1,a,9,,9\n", "the empty cell in column 'g'"),
     ],
 )
 def test_a_faulty_table_is_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, "a.csv", text)
+
+
+def test_a_parent_is_found_whatever_its_spaces_and_accents(tmp_path):
+    text = "id,name,parent\n1,Oeil\xa0e\u0301,\n2,Lens\x07,oeil  é\n"
+    (tmp_path / "a.csv").write_text(text, "utf-8")
+    found = [(s.name, s.parent) for s in read_structures(tmp_path / "a.csv")]
+    assert found == [("Oeil é", None), ("Lens", 1)]
 
 
 @pytest.mark.parametrize(
