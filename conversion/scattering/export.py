@@ -8,31 +8,38 @@ import tifffile
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.files import replacing
 from atlaspress.atlas.geometry import Array
+from atlaspress.atlas.units import parse_bytes
 from atlaspress.conversion.recipe import read_recipe
 from atlaspress.conversion.scattering.stage import fit_layer
 from atlaspress.conversion.workshop import open_workshop
 
 
 def fit_maps(
-    recipe: Path | str, out: Path | str, *, workers: int | None = None, quiet: bool = False
+    recipe: Path | str,
+    output: Path | str,
+    *,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    quiet: bool = False,
 ) -> list[Path]:
-    """Write `out/<layer>/section_<number>.tif` for each layer with `fit`, and give the files."""
+    """Write `output/<layer>/section_<number>.tif` for each layer with `fit`, and give the files."""
+    budget = parse_bytes(memory) if isinstance(memory, str) else memory
     parsed, written = read_recipe(recipe), []
     layers = {name: layer for name, layer in parsed.images.items() if layer.fit}
     if not layers:
         raise InputError(f"No layer of {recipe} has a 'fit' table. docs/staining.md shows one.")
-    for folder in (Path(out) / name for name in layers):
+    for folder in (Path(output) / name for name in layers):
         if folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty. Choose another output folder, or empty it.")
-    Path(out).mkdir(parents=True, exist_ok=True)
+    Path(output).mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.TemporaryDirectory(dir=out, prefix=".fit-") as cache,
-        open_workshop(Path(cache), workers=workers, quiet=quiet) as workshop,
+        tempfile.TemporaryDirectory(dir=output, prefix=".fit-") as cache,
+        open_workshop(Path(cache), workers=workers, memory=budget, quiet=quiet) as workshop,
     ):
         for name, layer in layers.items():
             [series] = fit_layer(name, layer, parsed.sections, workshop)
             for number, section in series.sections.items():
-                written.append(Path(out) / name / f"section_{number:04d}.tif")
+                written.append(Path(output) / name / f"section_{number:04d}.tif")
                 write_tiff(written[-1], section.read()[..., 0], series.pixel_size_nm)
     return written
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.spreadsheets import Row, Sheet, read_sheet
+from atlaspress.atlas.texts import comparable
 from atlaspress.atlas.units import parse_unit
 from atlaspress.conversion.scattering.settings import Fit
 from atlaspress.conversion.series.files import stem_of
@@ -57,14 +58,14 @@ def _by_name(files: Sequence[Path]) -> dict[tuple[str, ...], list[Path]]:
     known: dict[tuple[str, ...], list[Path]] = {}
     for path in files:
         for name in {path.name, stem_of(path)}:
-            parts = tuple(part.casefold() for part in (*path.parts[:-1], name))
+            parts = tuple(comparable(part) for part in (*path.parts[:-1], name))
             for start in range(len(parts)):
                 known.setdefault(parts[start:], []).append(path)
     return known
 
 
 def _named(sheet: Sheet, row: Row, known: dict[tuple[str, ...], list[Path]]) -> Path:
-    parts = tuple(re.split(r"[\\/]", sheet.text(row, "file").casefold()))
+    parts = tuple(re.split(r"[\\/]", comparable(sheet.text(row, "file"))))
     found = next((known[parts[n:]] for n in range(len(parts)) if parts[n:] in known), [])
     if not found:
         raise sheet.error(row, "file", "is none of the files of 'source'. Correct either.")

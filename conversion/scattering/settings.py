@@ -38,6 +38,11 @@ class Fit(Settings):
     average: int = Field(
         4, ge=1, le=64, description="A-lines are averaged in squares of this side before the fit."
     )
+    despeckle: bool = Field(
+        True,
+        description="Each pixel moves towards its eight neighbours, as far as speckle explains "
+        "their differences. With false, every pixel is fitted on its own, as published.",
+    )
     skip: LengthNm = Field(
         10_000.0, description="The depth left out below the surface, to pass its reflection."
     )

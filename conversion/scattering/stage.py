@@ -16,8 +16,14 @@ from atlaspress.conversion.scattering.calibration import Optics, calibrate
 from atlaspress.conversion.scattering.mosaic import Mosaic
 from atlaspress.conversion.scattering.positions import Placement, place_tiles
 from atlaspress.conversion.scattering.settings import Fit
-from atlaspress.conversion.scattering.tiles import Scan, fit_scan, profiles_of, read_scan
-from atlaspress.conversion.sections import Box, Series
+from atlaspress.conversion.scattering.tiles import (
+    Scan,
+    bytes_to_fit,
+    fit_scan,
+    profiles_of,
+    read_scan,
+)
+from atlaspress.conversion.sections import Box, Section, Series
 from atlaspress.conversion.series.files import list_images
 from atlaspress.conversion.series.formats import open_stack
 from atlaspress.conversion.series.settings import GeometrySettings
@@ -61,6 +67,9 @@ def fit_layer(
     tiles = [
         _Tile(p.path, file_stamp(p.path), request, (-p.xy[0] % n, -p.xy[1] % n)) for p in placements
     ]
+    planes = _planes(max(tiles, key=lambda tile: tile.path.stat().st_size), fit)
+    memory = bytes_to_fit((len(planes), *planes[0].shape[:2]), fit)
+    workshop.share_out(len(tiles), memory, f"The fit of '{name}'")
     optics = _calibrated(name, tiles, fit, workshop)
     by_section: dict[int, list[str]] = {}
     for placement, tile in zip(placements, tiles, strict=True):
@@ -73,6 +82,7 @@ def fit_layer(
             Task(partial(_fit_tile, tile, fit, optics, path), path.with_suffix(".done"))
             for tile, path in zip(tiles, paths, strict=True)
         ),
+        memory=memory,
     )
     sections = _stitched(name, layer.fit, list(zip(placements, shapes, paths, strict=True)))
     size = fit.pixel_size[0] * n, fit.pixel_size[1] * n
@@ -113,7 +123,7 @@ def _stitched(
     }
 
 
-def _read(tile: _Tile, fit: Fit) -> Scan:
+def _planes(tile: _Tile, fit: Fit) -> Sequence[Section]:
     planes = open_stack(tile.path, tile.request).planes
     rows, columns, channels = planes[0].shape
     sides = {"z": len(planes), "y": rows, "x": columns}
@@ -128,7 +138,12 @@ def _read(tile: _Tile, fit: Fit) -> Scan:
             f"{tile.path} holds over {_MOST_SAMPLES:,} samples even when averaged. "
             "Give the tiles as they were recorded, with 'positions'."
         )
-    return read_scan((plane.read()[..., 0] for plane in planes), fit, tile.skip_xy, str(tile.path))
+    return planes
+
+
+def _read(tile: _Tile, fit: Fit) -> Scan:
+    pages = (plane.read()[..., 0] for plane in _planes(tile, fit))
+    return read_scan(pages, fit, tile.skip_xy, str(tile.path))
 
 
 def _optics(name: str, tiles: Sequence[_Tile], fit: Fit) -> Optics:

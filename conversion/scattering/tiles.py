@@ -11,7 +11,7 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.units import format_length
 from atlaspress.conversion.scattering.calibration import Optics, Profile
-from atlaspress.conversion.scattering.fit import Floor, fit_lines, signal_power
+from atlaspress.conversion.scattering.fit import Floor, despeckled, fit_lines, signal_power
 from atlaspress.conversion.scattering.settings import Fit
 from atlaspress.conversion.scattering.surface import (
     LEAST_SIGNAL,
@@ -25,6 +25,7 @@ from atlaspress.conversion.sections import shrunk
 _NM_IN_MM = 1e6
 _FEWEST_SAMPLES = 5
 _MOST_DECIBELS = 200
+_SPARSE = 7  # every so many A-lines are also kept unaveraged, to measure the floor
 _PATCHES = 4  # across a tile, for calibration
 _FEWEST_LINES = 30  # in such a patch
 _CALIBRATED_DEPTHS = 2  # times the fitted depth
@@ -56,6 +57,15 @@ def read_scan(pages: Iterable[Array], fit: Fit, skip_xy: tuple[int, int], origin
     return Scan(volume, surface, floor, origin)
 
 
+def bytes_to_fit(shape: tuple[int, int, int], fit: Fit) -> int:
+    """The most that a file of these pages, rows and columns takes, from reading to its maps."""
+    depth, n = shape["zyx".index(fit.depth_axis)], fit.average
+    # The volume is held three times while its surface is found, and once beside the fitted samples.
+    averaged = math.prod(shape) // (depth * n * n) * max(3 * depth, depth + 3 * _samples(fit)[1])
+    unaveraged = 2 * math.prod(shape) // (_SPARSE * min(n, _SPARSE))
+    return 4 * (averaged + unaveraged + (2 * n + 4) * shape[1] * shape[2])
+
+
 def fit_scan(scan: Scan, fit: Fit, optics: Optics) -> Array:
     """`(rows, columns, 2)` scattering per millimetre and back-scattering; 0 without tissue."""
     step, (skip, count) = fit.depth_step / _NM_IN_MM, _samples(fit)
@@ -69,18 +79,17 @@ def fit_scan(scan: Scan, fit: Fit, optics: Optics) -> Array:
             "or lower 'depth'."
         )
     focus = np.broadcast_to(optics.focus_at(*_places(scan)), scan.surface.shape).ravel()
-    maps = np.zeros((surface.size, 2), np.float32)
+    depth_mm = step * (skip + 0.5 + np.arange(count))  # the surface lies between two samples
     samples = gather_lines(scan.amplitudes, lines, surface[lines] + skip, count)
-    maps[lines] = fit_lines(
-        samples,
-        step * (skip + 0.5 + np.arange(count)),  # the surface lies between two samples
-        focus[lines] - step * (surface[lines] - 0.5),
-        optics.rayleigh_mm,
-        scan.floor,
-    ).T
     # In a vessel the surface is that of its neighbours, and the slope that of noise.
-    maps[lines[samples.mean(axis=0) <= LEAST_SIGNAL * sum(scan.floor)]] = 0
-    return maps.reshape(*scan.surface.shape, 2)
+    lit = samples.mean(axis=0) > LEAST_SIGNAL * sum(scan.floor)
+    lines, samples = lines[lit], samples.compress(lit, axis=1)
+    below_surface = focus[lines] - step * (surface[lines] - 0.5)
+    maps = np.zeros((3, *scan.surface.shape), np.float32)
+    maps.reshape(3, -1)[:, lines] = fit_lines(
+        samples, depth_mm, below_surface, optics.rayleigh_mm, scan.floor
+    )
+    return np.dstack(list(despeckled(maps, float(depth_mm.mean())) if fit.despeckle else maps[:2]))
 
 
 def profiles_of(scan: Scan, fit: Fit) -> list[Profile]:
@@ -146,7 +155,9 @@ def _amplitude(page: Array, fit: Fit, origin: str) -> Array:
 
 def _averaged(plane: Array, n: int) -> tuple[Array, Array]:
     """An en-face plane averaged, and a few of its values as they were."""
-    return plane if n == 1 else shrunk(plane[..., None], n)[..., 0], plane[::7, ::7].copy()
+    return plane if n == 1 else shrunk(plane[..., None], n)[..., 0], plane[
+        ::_SPARSE, ::_SPARSE
+    ].copy()
 
 
 def _averaged_scans(scans: Iterator[Array], n: int) -> Iterator[tuple[Array, Array]]:
@@ -154,4 +165,4 @@ def _averaged_scans(scans: Iterator[Array], n: int) -> Iterator[tuple[Array, Arr
     while group := list(islice(scans, n)):
         group += group[-1:] * (n - len(group))
         mean = np.pad(np.mean(group, axis=0), ((0, 0), (0, -group[0].shape[1] % n)), "edge")
-        yield mean.reshape(len(mean), -1, n).mean(axis=2), group[0][:, ::7].copy()
+        yield mean.reshape(len(mean), -1, n).mean(axis=2), group[0][:, ::_SPARSE].copy()

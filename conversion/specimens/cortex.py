@@ -46,6 +46,7 @@ depth_step = "{DEPTH_STEP_UM} um"
 values = "decibels"
 decibels_per_count = {DECIBELS_PER_COUNT}
 average = 1  # these A-lines were averaged as they were recorded
+despeckle = false  # the stain was trained on maps as the paper fits them
 '''
 _STAIN = """
 [images.gallyas]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tifffile
@@ -89,6 +91,11 @@ def test_a_changed_tile_leaves_other_sections_as_they_were(folder, workshop):
     tifffile.imwrite(path := folder / "oct" / "b.tif", tifffile.imread(path)[:, ::-1])
     after = layer(folder, workshop, table).sections
     assert [before[n].stamp == after[n].stamp for n in (1, 2)] == [True, False]
+
+
+def test_a_tile_that_cannot_fit_into_the_budget_is_refused(folder, workshop):
+    with pytest.raises(InputError, match="fit of 'oct' needs more memory"):
+        layer(folder, replace(workshop, pool_memory=500_000))
 
 
 def test_a_ready_made_map_is_not_taken_for_a_volume(folder, workshop):
