@@ -31,12 +31,21 @@ _TILE, _STRIDE, _BATCH = 512, 128, 2  # as in the authors' test script
 _TIMED_TILES = 4
 
 
-def _write_section(path: Path) -> None:
+def write_section(path: Path, rows: int, columns: int) -> None:
     """Generated cortex, repeated so that no tile is free of tissue."""
     one = scattering(Cortex(0).section(20))
-    section = np.tile(one, (11, 11))[:_ROWS, :_COLUMNS]
+    section = np.tile(one, (11, 11))[:rows, :columns]
     section *= np.random.default_rng(0).gamma(100, 0.01, section.shape).astype(np.float32)
     write_tiff(path, section, (1e3 * PIXEL_UM, 1e3 * PIXEL_UM))
+
+
+def write_published(folder: Path) -> tuple[PublishedGenerator, Path]:
+    """The published generator with random weights, and as a model."""
+    torch.manual_seed(0)
+    generator, weights = PublishedGenerator(), folder / "net_G.pth"
+    generator(torch.rand(2, 1, 64, 64))  # gives the normalisation statistics of its own
+    torch.save(generator.state_dict(), weights)
+    return generator, import_stain(weights, folder / "g.onnx", pixel_size=f"{PIXEL_UM} um")
 
 
 def _published_seconds(generator: PublishedGenerator) -> tuple[float, int]:
@@ -68,28 +77,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--light-only", action="store_true", help="skip the published network")
     arguments = parser.parse_args()
-    torch.manual_seed(0)
-    generator = PublishedGenerator()
     with tempfile.TemporaryDirectory() as scratch:
-        folder, models = Path(scratch), {"Light": MODEL}
-        _write_section(source := folder / "section.tif")
-        if not arguments.light_only:
-            generator(torch.rand(2, 1, 64, 64))  # gives the normalisation statistics of its own
-            torch.save(generator.state_dict(), folder / "net_G.pth")
-            size = f"{PIXEL_UM} um"
-            models["Published"] = import_stain(
-                folder / "net_G.pth", folder / "g.onnx", pixel_size=size
-            )
+        folder = Path(scratch)
+        write_section(source := folder / "section.tif", _ROWS, _COLUMNS)
+        generator, published = write_published(folder)
+        models = {"Light": MODEL} | ({} if arguments.light_only else {"Published": published})
         baseline, tiles = _published_seconds(generator)
-        rows = [
-            [
-                f"Published, eager torch, {tiles} tiles ({_TIMED_TILES} timed)",
-                f"{baseline:.0f}",
-                1,
-                "",
-                "",
-            ]
-        ]
+        title = f"Published, eager torch, {tiles} tiles ({_TIMED_TILES} timed)"
+        rows = [[title, f"{baseline:.0f}", 1, "", ""]]
         for name, model in models.items():
             out = folder / name
             timing = run_timed(

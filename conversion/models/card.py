@@ -5,6 +5,9 @@ values from 0 to 1, and a segmenter a probability for each structure.
 """
 
 import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -20,7 +23,7 @@ from pydantic import (
 )
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.files import write_bytes
+from atlaspress.atlas.files import replacing, write_bytes
 from atlaspress.atlas.manifest import Color
 from atlaspress.conversion.models.names import check_distinct, check_structure_name
 from atlaspress.conversion.models.runtime import read_metadata
@@ -125,6 +128,24 @@ def read_card(path: Path) -> Card:
     raise InputError(
         f"The card in {path} is damaged ({problem}). Replace it with atlaspress import-model."
     )
+
+
+@contextmanager
+def replacing_model(path: Path) -> Iterator[Path]:
+    """As `replacing`, but an earlier model is kept beside it, and any other file is refused."""
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"{path} cannot hold a model. Name a file that ends in .onnx.")
+    if path.exists():
+        try:
+            read_card(path)
+        except InputError:
+            raise InputError(
+                f"{path} exists and is not an Atlaspress model. Choose another name."
+            ) from None
+    with replacing(path) as unfinished:
+        yield unfinished
+        if path.exists():
+            shutil.copyfile(path, path.with_suffix(".previous.onnx"))
 
 
 def write_card(path: Path, card: Card) -> None:

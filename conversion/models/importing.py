@@ -8,10 +8,9 @@ from typing import Literal
 import numpy as np
 
 from atlaspress.atlas.errors import AtlaspressError, InputError, require_extra
-from atlaspress.atlas.files import replacing
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.units import parse_length
-from atlaspress.conversion.models.card import Card, Head, Scaling, write_card
+from atlaspress.conversion.models.card import Card, Head, Scaling, replacing_model, write_card
 from atlaspress.conversion.models.names import check_distinct, check_structure_name
 from atlaspress.conversion.models.runtime import Network, image_input, open_session
 from atlaspress.conversion.models.seams import measure_reach, round_up, trial_image
@@ -30,7 +29,7 @@ class ImportedModel:
 
 def import_model(
     source: Path | str,
-    out: Path | str,
+    output: Path | str,
     *,
     divide_by: Sequence[float],
     subtract: Sequence[float] = (0,),
@@ -44,20 +43,20 @@ def import_model(
     The network was trained on `(value - subtract) / divide_by`, each being one number or one for
     each channel. `structures` names its outputs in order; one called "background" is left out.
     """
-    source, out = Path(source), Path(out)
-    _check_request(source, out, structures, stain, threshold)
+    source, output = Path(source), Path(output)
+    _check_request(source, structures, stain, threshold)
     size = (parse_length(pixel_size),) * 2 if pixel_size else None
-    with replacing(out) as unfinished:
+    with replacing_model(output) as unfinished:
         try:
             difference = _convert(source, unfinished)
             layout, channels = _layout(unfinished)
             halo, multiple = measure_reach(unfinished, layout, channels)
             side = round_up(128, multiple)
-            output = Network(unfinished, layout, gpu=False)(trial_image(side, side, channels))
+            answer = Network(unfinished, layout, gpu=False)(trial_image(side, side, channels))
         except AtlaspressError as error:
             raise InputError(str(error).replace(str(unfinished), str(source))) from error
-        heads = () if stain else _heads(source, structures, output, threshold)
-        if stain and (output.shape[2] not in (1, 3) or not -0.5 < np.median(output) < 1.5):
+        heads = () if stain else _heads(source, structures, answer, threshold)
+        if stain and (answer.shape[2] not in (1, 3) or not -0.5 < np.median(answer) < 1.5):
             raise InputError(f"{source} is no stain: it must give grey or RGB values from 0 to 1.")
         card = Card(
             kind="stain" if stain else "segmenter",
@@ -68,21 +67,17 @@ def import_model(
             size_multiple=multiple,
             tile=512,  # such networks are mostly wide at full size
             layout=layout,
-            logits=not stain and not _are_probabilities(output),
+            logits=not stain and not _are_probabilities(answer),
             structures=heads,
-            background=(255,) * (output.shape[2] if stain else 3),
+            background=(255,) * (answer.shape[2] if stain else 3),
         )
         write_card(unfinished, card)
     return ImportedModel(card, difference)
 
 
-def _check_request(
-    source: Path, out: Path, structures: Sequence[str], stain: bool, threshold: float
-) -> None:
+def _check_request(source: Path, structures: Sequence[str], stain: bool, threshold: float) -> None:
     if not source.is_file():
         raise InputError(f"There is no model at {source}. Check the path.")
-    if out.exists() or out.suffix.lower() != ".onnx":
-        raise InputError(f"Cannot write {out}. Give the name of a new file that ends in .onnx.")
     if stain == any(name.lower() != _BACKGROUND for name in structures):
         raise InputError(f"Say what {source} makes: --structure NAME for each output, or --stain.")
     if not 0 < threshold < 1:
@@ -112,18 +107,18 @@ def _layout(path: Path) -> tuple[Literal["NCHW", "NHWC"], int]:
     return ("NCHW", int(first)) if first <= last else ("NHWC", int(last))
 
 
-def _are_probabilities(output: Array) -> bool:
-    return bool(output.min() >= -1e-5 and output.max() <= 1 + 1e-5)
+def _are_probabilities(answer: Array) -> bool:
+    return bool(answer.min() >= -1e-5 and answer.max() <= 1 + 1e-5)
 
 
-def _heads(source: Path, names: Sequence[str], output: Array, threshold: float) -> tuple[Head, ...]:
-    outputs = output.shape[2]
+def _heads(source: Path, names: Sequence[str], answer: Array, threshold: float) -> tuple[Head, ...]:
+    outputs = answer.shape[2]
     if len(names) != outputs:
         raise InputError(
             f"{source} has {outputs} outputs, but {len(names)} are named. Give --structure for "
             f"each in order, and call one that is no structure '{_BACKGROUND}'."
         )
-    if not _are_probabilities(output) and _BACKGROUND in map(str.lower, names):
+    if not _are_probabilities(answer) and _BACKGROUND in map(str.lower, names):
         raise InputError(f"{source} gives scores of rival classes. Export it with its softmax.")
     return tuple(
         Head(name=name, output=index, threshold=threshold)

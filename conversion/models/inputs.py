@@ -14,7 +14,9 @@ from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.models.card import Scaling
 from atlaspress.conversion.sections import Box, Section
 
-_HELD_WHOLE_BYTES = 128_000_000
+_LARGEST_OVERVIEWED = (
+    128_000_000  # bytes; above it a file's own pyramid serves, whatever the budget
+)
 
 
 def stacked(parts: Sequence[Section]) -> Section:
@@ -28,12 +30,12 @@ def stacked(parts: Sequence[Section]) -> Section:
             )
     if len(parts) == 1:
         return first
-    return _Stacked(
+    return _Stacked.like(
+        first,
         parts=tuple(parts),
         shape=(*first.shape[:2], sum(part.shape[2] for part in parts)),
         dtype=np.result_type(*(part.dtype for part in parts)),
         stamp=fingerprint(*parts),
-        origin=first.origin,
     )
 
 
@@ -49,14 +51,8 @@ def scale(pixels: Array, scaling: Scaling) -> Array:
 
 def scaled(section: Section, scaling: Scaling) -> Section:
     """A section that reads as `scale` gives it."""
-    return _Scaled(
-        source=section,
-        scaling=scaling,
-        shape=section.shape,
-        dtype=np.dtype(np.float32),
-        stamp=fingerprint(section, scaling),
-        origin=section.origin,
-    )
+    stamp, dtype = fingerprint(section, scaling), np.dtype(np.float32)
+    return _Scaled.like(section, source=section, scaling=scaling, dtype=dtype, stamp=stamp)
 
 
 def buffered(section: Section, memory: int) -> Section:
@@ -64,14 +60,7 @@ def buffered(section: Section, memory: int) -> Section:
 
     Most files are stored in strips, which each tile of a row would otherwise decode anew.
     """
-    return _Buffered(
-        source=section,
-        memory=memory,
-        shape=section.shape,
-        dtype=section.dtype,
-        stamp=section.stamp,
-        origin=section.origin,
-    )
+    return _Buffered.like(section, source=section, memory=memory)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,10 +93,12 @@ class _Buffered(Section):
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
-    def _small(self) -> bool:
-        return math.prod(self.shape) * self.dtype.itemsize <= _HELD_WHOLE_BYTES
+    def _bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
     def read_inside(self, box: Box) -> Array:
+        if self._ahead(box) == box != self.box:
+            return self.source.read(box)
         with self.lock:
             found = next((held for held in self.held if box.clipped(held[0]) == box), None)
             if found is None:
@@ -117,12 +108,12 @@ class _Buffered(Section):
         return found[1][box.within(found[0]).slices]
 
     def overview(self, shrink: int, *, labels: bool = False) -> Array:
-        if self._small:
+        if self._bytes <= _LARGEST_OVERVIEWED:
             return super().overview(shrink, labels=labels)
         return self.source.overview(shrink, labels=labels)
 
     def _ahead(self, box: Box) -> Box:
-        if self._small:
+        if self._bytes <= min(self.memory, _LARGEST_OVERVIEWED):
             return self.box
         columns = self.memory // (3 * box.shape[0] * self.shape[2] * self.dtype.itemsize)
         left = 0 if columns >= self.shape[1] else box.left  # threads may ask out of order

@@ -1,5 +1,6 @@
 """Running a model on folders of images, outside any atlas."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import psutil
+
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.units import format_length
-from atlaspress.conversion.models.inputs import buffered
+from atlaspress.atlas.units import format_bytes, format_length, parse_bytes
+from atlaspress.conversion.models.memory import Allowance, demand_of
 from atlaspress.conversion.models.scans import Folders, Scan, open_scans
 from atlaspress.conversion.models.suitability import check_channels, check_values, shrink_for
 from atlaspress.conversion.models.tiffs import Mapper, is_untouched_prediction, write_prediction
@@ -19,27 +22,48 @@ from atlaspress.conversion.tasks import available_cores
 
 T = TypeVar("T")
 
-_READ_AHEAD_BYTES = 700_000_000  # of all sections in progress together
+_IDLE_BYTES = 150_000_000  # Python and the libraries
 _LARGE_PIXELS = 25_000_000  # such a section has enough tiles to keep every core busy
 
 
 def predict(
     model: Path | str,
     images: Folders,
-    out: Path | str,
+    output: Path | str,
     *,
     pixel_size: str | None = None,
     workers: int | None = None,
+    memory: int | str | None = None,
     quiet: bool = False,
 ) -> list[Path]:
-    """Write a TIFF for each image: `out/<stem>.tif`, or `out/<structure>/<stem>.tif`.
+    """Write a TIFF for each image: `output/<stem>.tif`, or `output/<structure>/<stem>.tif`.
 
     `images` is a folder, pattern or file, or a list with one for each channel. Earlier
-    predictions are replaced, but no other file is. Gives the files that were written.
+    predictions are replaced, but no other file is. `memory` is in bytes, or as "4GB". Gives the
+    files that were written.
     """
     loaded, scans = Model(Path(model)), open_scans(images, pixel_size)
     check_scans(loaded, scans, quiet=quiet)
-    return write_predictions(loaded, scans, Path(out), workers=workers, quiet=quiet)
+    allowance = allowance_for(loaded, scans, workers, memory)
+    return write_predictions(loaded, scans, Path(output), allowance, quiet=quiet)
+
+
+def allowance_for(
+    model: Model, scans: Sequence[Scan], workers: int | None, memory: int | str | None = None
+) -> Allowance:
+    """What this process may work on at once, by default within half of the machine's memory."""
+    demand = demand_of(model, ((scan.section, scan.pixel_size_nm) for scan in scans))
+    least = _IDLE_BYTES + demand.least
+    given = parse_bytes(memory) if isinstance(memory, str) else memory
+    budget = given or max(least, psutil.virtual_memory().total // 2)
+    if budget < least:
+        raise InputError(
+            f"One tile of {model.path} does not fit into {format_bytes(budget)}. "
+            f"Give --memory {format_bytes(1.01 * least).replace(' ', '')} or more."
+        )
+    largest = max((math.prod(scan.section.shape[:2]) for scan in scans), default=1)
+    sections = max(1, min(len(scans), 2 * _LARGE_PIXELS // largest))
+    return demand.within(budget - _IDLE_BYTES, workers or available_cores(), sections)
 
 
 def check_scans(model: Model, scans: Sequence[Scan], *, quiet: bool) -> None:
@@ -62,10 +86,10 @@ def check_scans(model: Model, scans: Sequence[Scan], *, quiet: bool) -> None:
 
 
 def write_predictions(
-    model: Model, scans: Sequence[Scan], out: Path, *, workers: int | None, quiet: bool
+    model: Model, scans: Sequence[Scan], output: Path, allowance: Allowance, *, quiet: bool
 ) -> list[Path]:
     """The writing half of `predict`."""
-    folders = [out / head.name for head in model.card.structures] or [out]
+    folders = [output / head.name for head in model.card.structures] or [output]
     paths = {scan.name: [folder / f"{scan.name}.tif" for folder in folders] for scan in scans}
     every = [path for group in paths.values() for path in group]
     sources = {file.resolve() for scan in scans for file in scan.files}
@@ -79,7 +103,7 @@ def write_predictions(
     def write(scan: Scan, prediction: Prediction, mapper: Mapper) -> None:
         write_prediction(prediction, paths[scan.name], scan.pixel_size_nm, mapper)
 
-    for_each_prediction("Predicting", model, scans, write, workers=workers, quiet=quiet)
+    for_each_prediction("Predicting", model, scans, write, allowance, quiet=quiet)
     return every
 
 
@@ -88,26 +112,23 @@ def for_each_prediction(
     model: Model,
     scans: Sequence[Scan],
     use: Callable[[Scan, Prediction, Mapper], T],
+    allowance: Allowance,
     *,
-    workers: int | None,
     quiet: bool,
 ) -> list[T]:
     """What `use` makes of each scan's prediction, given a way to spread tiles over the cores.
 
     Threads serve because decoding, the network and compression all release the interpreter's lock.
     """
-    workers = workers or available_cores()
-    largest = max(scan.section.shape[0] * scan.section.shape[1] for scan in scans)
-    at_once = min(workers, len(scans), max(1, 2 * _LARGE_PIXELS // largest))
     with (
         progress(title, 100 * len(scans), quiet=quiet) as advance,
-        _pool(at_once) as sections,
-        _pool(workers) as tiles,
+        _pool(allowance.sections) as sections,
+        _pool(allowance.threads) as tiles,
     ):
 
         def run(scan: Scan) -> T:
-            section = buffered(scan.section, _READ_AHEAD_BYTES // at_once)
-            prediction = model.predict(section, scan.pixel_size_nm)
+            size, ahead = scan.pixel_size_nm, allowance.read_ahead
+            prediction = model.predict(scan.section, size, read_ahead=ahead)
             with _metered(tiles.map, len(prediction.tiles), advance) as mapper:
                 return use(scan, prediction, mapper)
 

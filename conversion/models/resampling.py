@@ -19,13 +19,8 @@ def resampled(section: Section, shape: tuple[int, int]) -> Section:
     """The same extent in `(rows, columns)` pixels: averaged over areas, or enlarged linearly."""
     if shape == section.shape[:2]:
         return section
-    return _Resampled(
-        source=section,
-        shape=(*shape, section.shape[2]),
-        dtype=section.dtype,
-        stamp=fingerprint(section, shape),
-        origin=section.origin,
-    )
+    stamp = fingerprint(section, shape)
+    return _Resampled.like(section, source=section, shape=(*shape, section.shape[2]), stamp=stamp)
 
 
 def scaled_shape(section: Section, shrink_xy: tuple[float, float]) -> tuple[int, int]:

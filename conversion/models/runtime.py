@@ -33,11 +33,15 @@ class Network:
             )
         self.channels: int | None = channels if isinstance(channels, int) else None
 
-    def __call__(self, pixels: Array) -> Array:
+    def feed(self, pixels: Array) -> dict[str, Array]:
+        """Pixels as a session of this network takes them."""
         ordered = pixels.transpose(2, 0, 1) if self._planar else pixels
-        batch = np.ascontiguousarray(ordered, np.float32)[None]
+        return {self._input: np.ascontiguousarray(ordered, np.float32)[None]}
+
+    def __call__(self, pixels: Array) -> Array:
+        feed = self.feed(pixels)
         try:
-            answer: Array = self._session.run([self._output], {self._input: batch})[0][0]
+            answer: Array = self._session.run([self._output], feed)[0][0]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise AtlaspressError(
                 f"{self.path} failed on {pixels.shape[1]} × {pixels.shape[0]} pixels: {error}"
@@ -47,7 +51,9 @@ class Network:
         return answer.transpose(1, 2, 0) if self._planar and answer.ndim == 3 else answer
 
 
-def open_session(path: Path, *, gpu: bool = False, optimise: bool = True) -> Any:
+def open_session(
+    path: Path, *, gpu: bool = False, optimise: bool = True, profile: Path | None = None
+) -> Any:
     """An inference session that uses one thread a call: tiles are the parallelism."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -59,6 +65,8 @@ def open_session(path: Path, *, gpu: bool = False, optimise: bool = True) -> Any
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
     options.enable_mem_pattern = False  # it would keep a block for every size of tile
+    if profile:
+        options.enable_profiling, options.profile_file_prefix = True, str(profile)
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     providers: list[object] = [_CPU]

@@ -1,9 +1,10 @@
 """The stage that makes layers from other layers by a model."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,12 @@ from atlaspress.atlas.checksums import checksum
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.manifest import Structure
-from atlaspress.atlas.names import distinct_folder_names
 from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.models.card import Card, read_card
-from atlaspress.conversion.models.inputs import buffered, stacked
+from atlaspress.conversion.models.inputs import stacked
+from atlaspress.conversion.models.memory import Allowance, Demand, demand_of
 from atlaspress.conversion.models.resampling import resampled, scaled_shape
+from atlaspress.conversion.models.seams import round_up
 from atlaspress.conversion.models.suitability import (
     PixelSize,
     check_channels,
@@ -30,6 +32,10 @@ from atlaspress.conversion.sections import Box, Section, Series
 from atlaspress.conversion.series.files import open_image
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
+
+_PIXELS_A_TASK = 25_000_000  # enough to pay for loading the model, which no worker keeps
+
+_Job = tuple[Section, Path]  # with the stem of its files
 
 
 def check_model(path: Path, inputs: Sequence[Series], *, labels: bool) -> None:
@@ -60,15 +66,14 @@ def apply_model(
     unique = {keys[number]: section for number, section in sections.items()}
     _forget_others(folder, set(unique))
 
-    trial = partial(_try_model, path.absolute(), list(sections.values()))
-    if warning := Task(trial, folder / f"{fingerprint(keys)}.trial")():
+    trial = partial(_try_model, path.absolute(), list(sections.values()), size)
+    record = folder / f"{fingerprint(keys)}.trial"
+    [(warning, demand)] = workshop.run(f"Trying the model for {name}", [Task(trial, record)])
+    if warning:
         workshop.say(f"{name}: {warning}")
-    threads = max(1, workshop.workers // len(unique))
-    run = partial(_run, path.absolute(), stamp, size, workshop.task_memory // 2, threads)
-    workshop.run(
-        f"Running the model for {name}",
-        (Task(partial(run, s, folder / key), folder / f"{key}.done") for key, s in unique.items()),
-    )
+    jobs = [(section, folder / key) for key, section in unique.items()]
+    if waiting := [job for job in jobs if not job[1].with_suffix(".done").exists()]:
+        _run_all(name, path.absolute(), size, waiting, demand, workshop)
     return _series(name, card, inputs[0], {n: folder / key for n, key in keys.items()})
 
 
@@ -114,35 +119,44 @@ def _forget_others(folder: Path, keys: set[str]) -> None:
         path.unlink(missing_ok=True)
 
 
-def _try_model(path: Path, sections: Sequence[Section]) -> str | None:
+def _try_model(
+    path: Path, sections: Sequence[Section], size: PixelSize
+) -> tuple[str | None, Demand]:
     model = Model(path)
     model.check()
-    return check_values(path, model.card, sections)
-
-
-@lru_cache(maxsize=1)
-def _loaded(path: Path, stamp: str) -> Model:
-    return Model(path)
+    warning = check_values(path, model.card, sections)
+    return warning, demand_of(model, ((section, size) for section in sections))
 
 
 def _files(card: Card, stem: Path) -> list[Path]:
     return [stem.with_suffix(f".{index}.tif") for index in range(len(card.structures) or 1)]
 
 
-def _run(
-    path: Path, stamp: str, size: PixelSize, memory: int, threads: int, section: Section, stem: Path
+def _run_all(
+    name: str, path: Path, size: PixelSize, jobs: Sequence[_Job], demand: Demand, workshop: Workshop
 ) -> None:
-    model = _loaded(path, stamp)
-    prediction = model.predict(buffered(section, memory), size, black=True)
-    with ThreadPoolExecutor(threads) as pool:
-        write_prediction(prediction, _files(model.card, stem), size, pool.map)
+    at_once, memory = workshop.share_out(len(jobs), demand.least, f"The model of '{name}'")
+    run = partial(_run, path, size, demand.within(memory, workshop.workers // at_once))
+    pixels = sum(math.prod(section.shape[:2]) for section, _ in jobs)
+    count = min(len(jobs), round_up(math.ceil(pixels / _PIXELS_A_TASK), at_once))
+    tasks = (Task(partial(run, jobs[first::count])) for first in range(count))
+    workshop.run(f"Running the model for {name}", tasks, memory=memory)
+
+
+def _run(path: Path, size: PixelSize, allowance: Allowance, jobs: Sequence[_Job]) -> None:
+    model = Model(path)
+    with ThreadPoolExecutor(allowance.threads) as pool:
+        for section, stem in jobs:
+            prediction = model.predict(section, size, read_ahead=allowance.read_ahead, black=True)
+            write = partial(write_prediction, prediction, _files(model.card, stem), size, pool.map)
+            Task(write, stem.with_suffix(".done"))()
+            del prediction, write  # with what was read ahead, before the next section is surveyed
 
 
 def _series(name: str, card: Card, like: Series, stems: dict[int, Path]) -> list[Series]:
     masks = card.kind == "segmenter"
     channels = 1 if masks else len(card.background)
     files = {number: _files(card, stem) for number, stem in stems.items()}
-    folders = distinct_folder_names(head.name for head in card.structures)
 
     def stored(index: int) -> Series:
         sections = {
@@ -169,7 +183,7 @@ def _series(name: str, card: Card, like: Series, stems: dict[int, Path]) -> list
     return [
         replace(
             stored(index),
-            name=f"{name}/{folders[index]}",
+            name=f"{name}/{head.name}",
             structures=(
                 Structure(
                     id=1,

@@ -21,7 +21,7 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`
 
 _SOFTWARE = "Atlaspress prediction"
 _STRIP_ROWS = 64
-_LARGEST_IN_STRIPS = 100_000_000  # bytes of all files together
+LARGEST_IN_STRIPS = 100_000_000  # bytes of all files together
 _BIGTIFF_BYTES = 4_000_000_000
 
 
@@ -35,7 +35,7 @@ def write_prediction(
 
     Files are in strips, which ImageJ itself opens, unless that would hold too much in memory.
     """
-    write = _write_strips if math.prod(prediction.shape) <= _LARGEST_IN_STRIPS else _write_tiles
+    write = _write_strips if math.prod(prediction.shape) <= LARGEST_IN_STRIPS else _write_tiles
     write(prediction, paths, partial(_write_tiff, prediction, pixel_size_nm), mapper)
 
 

@@ -24,7 +24,6 @@ from atlaspress.conversion.sections import Box, Section
 
 TILE_MULTIPLE = 256
 _LARGEST_TILE = 2048
-_RESAMPLED_BYTES = 100_000_000
 _FEWEST_TILES_TO_SKIP = 5  # with fewer, finding the outline costs more than it saves
 
 
@@ -35,15 +34,15 @@ class Model:
         self.path = path
         self.card = read_card(path)
         self.network = Network(path, self.card.layout)
+        scaled_channels = self.card.channels if isinstance(self.card.normalisation, Scaling) else 1
+        self.channels = self.network.channels or scaled_channels  # that the network takes
 
     def check(self) -> None:
         """Stop unless the network does what its card says, and leaves no seams."""
-        card = self.card
-        fed = card.channels if isinstance(card.normalisation, Scaling) else None
-        channels = self.network.channels or fed or 1
-        if fed not in (None, channels):
+        card, channels = self.card, self.channels
+        if isinstance(card.normalisation, Scaling) and card.channels != channels:
             raise InputError(
-                f"{self.path} takes {channels} channels, but its card says {fed}. "
+                f"{self.path} takes {channels} channels, but its card says {card.channels}. "
                 "Give it a new card with atlaspress import-model."
             )
         check_seamless(self.network, channels, card.halo, card.size_multiple)
@@ -57,30 +56,32 @@ class Model:
             )
 
     def predict(
-        self, section: Section, pixel_size_nm: PixelSize | None, *, black: bool = False
+        self,
+        section: Section,
+        pixel_size_nm: PixelSize | None,
+        *,
+        read_ahead: int = 0,
+        black: bool = False,
     ) -> "Prediction":
         """The model's answer on the section's own pixels, computed as it is read.
 
-        Away from the tissue, a stain has its card's background colour, or is `black`.
+        Away from the tissue, a stain has its card's background colour, or is `black`. Up to
+        `read_ahead` bytes of the section are held, so that files are decoded less often.
         """
         card, size = self.card, section.shape[:2]
         shrink = shrink_for(self.path, card, pixel_size_nm, section.origin)
-        source = resampled(section, scaled_shape(section, shrink))
-        if source is not section:  # or each halo would be resampled again for every tile
-            source = buffered(source, _RESAMPLED_BYTES)
+        if shrink == (1, 1):
+            source = buffered(section, read_ahead)
+        else:  # held again once resampled, or each halo would be resampled for every tile
+            source = resampled(buffered(section, read_ahead // 2), scaled_shape(section, shrink))
+            source = buffered(source, read_ahead // 2)
         seen, foreground = _prepare(source, card)
         channels = len(card.structures or card.background)
         stamp = fingerprint(section, card, pixel_size_nm, black)
-        scores = _Scores(
-            model=self,
-            seen=seen,
-            shape=(*seen.shape[:2], channels),
-            dtype=np.dtype(np.float32),
-            stamp=stamp,
-            origin=section.origin,
+        scores = _Scores.like(
+            seen, model=self, seen=seen, shape=(*seen.shape[:2], channels), stamp=stamp
         )
-        # The side never depends on the memory at hand, so that neither does any rounding.
-        side = min(round_up(int(card.tile * min(shrink)), TILE_MULTIPLE), _LARGEST_TILE)
+        side = tile_side(card, shrink)
         return Prediction(
             card=card.model_copy(update={"background": (0,) * channels}) if black else card,
             source=source,
@@ -92,6 +93,11 @@ class Model:
             stamp=stamp,
             origin=section.origin,
         )
+
+
+def tile_side(card: Card, shrink: PixelSize) -> int:
+    """In the section's pixels. No budget changes it, so that none changes any rounding."""
+    return min(round_up(int(card.tile * min(shrink)), TILE_MULTIPLE), _LARGEST_TILE)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,14 +35,7 @@ class BlockStore:
             for block in band.tiles(BLOCK, BLOCK):
                 encoded = isal_zlib.compress(pixels[block.within(band).slices].tobytes(), 1)
                 places[block] = self._scratch.seek(0, os.SEEK_END), self._scratch.write(encoded)
-        return _Copy(
-            store=self,
-            places=places,
-            shape=section.shape,
-            dtype=section.dtype,
-            stamp=section.stamp,
-            origin=section.origin,
-        )
+        return _Copy.like(section, store=self, places=places)
 
     def _decode(self, start: int, size: int) -> bytes:
         with self._lock:

@@ -1,4 +1,4 @@
-"""One network as it learns: its loss, its optimiser and its schedule."""
+"""One network as it learns: its loss, its optimisers and its schedule."""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.segmentation.crops import Batch
 from atlaspress.conversion.segmentation.framework import keras, tf
+from atlaspress.conversion.segmentation.muon import Muon
 from atlaspress.conversion.segmentation.presets import Preset
 from atlaspress.conversion.segmentation.scores import LEAST_PROBABILITY
 
@@ -74,13 +75,17 @@ def _totals(values: Any) -> Any:
 
 
 class Learner:
-    """A network with its optimiser."""
+    """A network with its optimisers."""
 
     def __init__(self, network: Any, preset: Preset) -> None:
         self.network, self._preset = network, preset
-        self._optimiser = keras.optimizers.AdamW(0.0, weight_decay=preset.weight_decay)
-        self._optimiser.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
-        self._optimiser.build(network.trainable_variables)
+        weights = network.trainable_variables
+        inner = [weight for weight in weights if weight.ndim == 4][1:-1] if preset.muon else []
+        self._others = [weight for weight in weights if not any(weight is k for k in inner)]
+        self._muon = Muon(inner, preset.weight_decay)
+        self._adam = keras.optimizers.AdamW(0.0, weight_decay=preset.weight_decay)
+        self._adam.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
+        self._adam.build(self._others)
         self._learn = tf.function(self._descend, autograph=False)
         self._infer = tf.function(network, autograph=False)
 
@@ -110,13 +115,14 @@ class Learner:
             variable.assign(array)
 
     def _variables(self) -> list[Any]:
-        return [*self.network.variables, *self._optimiser.variables]
+        return [*self.network.variables, *self._adam.variables, *self._muon.variables]
 
     def _descend(self, images: Any, inside: Any, drawn: Any, rate: Any) -> Any:
         with tf.GradientTape() as tape:
             logits = self.network(images, training=True)
             loss = loss_of(logits, inside, drawn, dice=self._preset.dice)
-        weights = self.network.trainable_variables
-        self._optimiser.learning_rate.assign(rate)
-        self._optimiser.apply(tape.gradient(loss, weights), weights)
+        of_kernels, of_others = tape.gradient(loss, (self._muon.kernels, self._others))
+        self._muon.apply(of_kernels, rate)
+        self._adam.learning_rate.assign(rate)
+        self._adam.apply(of_others, self._others)
         return loss

@@ -38,8 +38,6 @@ from atlaspress.conversion.segmentation.truth import Drawing, truth_of
 
 Drawings = Mapping[str, Mapping[str, Drawing]]
 
-_TILE = 1280  # the halo then adds a third to the work, and a tile takes about 250 MB
-
 
 @dataclass(frozen=True)
 class Earlier:
@@ -163,7 +161,6 @@ def _first_card(scans: Sequence[Scan], names: Sequence[str]) -> Card:
         normalisation=Scaling(offset=(0.0,) * channels, scale=(1.0,) * channels),
         pixel_size_nm=_usual_pixel_size(scans),
         halo=0,
-        tile=_TILE,
         structures=tuple(Head(name=name, output=index) for index, name in enumerate(names)),
     )
 

@@ -21,6 +21,7 @@ class Preset:
     crop: int
     rates: tuple[float, ...]  # the peak of one cycle, or one steady rate for each stage
     weight_decay: float
+    muon: bool  # for the kernels between the first and the last; AdamW moves all other weights
     dice: bool  # in the loss, beside cross-entropy
     on_structure: float  # the share of crops that are put on a structure
     flips: bool
@@ -41,6 +42,7 @@ PRESETS = {
         crop=192,  # in smaller ones, every deep feature would see the crop's edge
         rates=(8e-3,),
         weight_decay=0.05,
+        muon=True,
         dice=True,
         on_structure=0.5,
         flips=True,
@@ -60,6 +62,7 @@ PRESETS = {
         crop=512,
         rates=(1e-4, 5e-5, 1e-5),
         weight_decay=0.0,
+        muon=False,
         dice=False,
         on_structure=0.0,
         flips=False,

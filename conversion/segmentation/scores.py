@@ -1,14 +1,16 @@
 """How well a model agrees with drawings, and the threshold at which it agrees best."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from atlaspress.atlas.geometry import Array
+from atlaspress.conversion.models.prediction import allowance_for, for_each_prediction
+from atlaspress.conversion.models.scans import Scan
+from atlaspress.conversion.models.tiffs import Mapper
 from atlaspress.conversion.models.tiler import Model, Prediction
-from atlaspress.conversion.progress import progress
 from atlaspress.conversion.sections import Box, Section
 from atlaspress.conversion.segmentation.examples import INSIDE, OUTSIDE, UNDRAWN, Example
 
@@ -80,23 +82,20 @@ def validate(
     model: Model, examples: Sequence[Example], *, workers: int, quiet: bool
 ) -> list[Score | None]:
     """Each structure's best score on whole sections, run as `predict` would run them."""
-    totals = [Tally() for _ in model.card.structures]
+    truths, heads = {e.name: e.truth for e in examples}, range(len(model.card.structures))
 
-    def count(job: tuple[Prediction, Section, Box]) -> list[Tally]:
-        prediction, drawing, tile = job
+    def count(prediction: Prediction, drawing: Section, tile: Box) -> list[Tally]:
         truth = drawing.read(tile)
         if (truth == UNDRAWN).all():
-            return [Tally() for _ in totals]
+            return [Tally() for _ in heads]
         scores = prediction.scores.read(tile)
-        return [tally(scores[..., index], truth[..., index]) for index in range(len(totals))]
+        return [tally(scores[..., head], truth[..., head]) for head in heads]
 
-    predictions = [(model.predict(e.image, model.card.pixel_size_nm), e.truth) for e in examples]
-    jobs = [(found, truth, tile) for found, truth in predictions for tile in found.tiles]
-    with (
-        ThreadPoolExecutor(workers) as pool,
-        progress("Validating", len(jobs), quiet=quiet) as advance,
-    ):
-        for tallies in pool.map(count, jobs):
-            totals = [total + more for total, more in zip(totals, tallies, strict=True)]
-            advance()
-    return [total.best() for total in totals]
+    def count_tiles(scan: Scan, prediction: Prediction, mapper: Mapper) -> list[list[Tally]]:
+        return list(mapper(partial(count, prediction, truths[scan.name]), prediction.tiles))
+
+    scans = [Scan(e.name, (), e.image, model.card.pixel_size_nm, ()) for e in examples]
+    allowance = allowance_for(model, scans, workers)
+    counted = for_each_prediction("Validating", model, scans, count_tiles, allowance, quiet=quiet)
+    tiles = [tile for section in counted for tile in section]
+    return [sum((tile[head] for tile in tiles), Tally()).best() for head in heads]

@@ -11,7 +11,9 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.files import replacing
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.spreadsheets import write_csv
+from atlaspress.conversion.models.memory import Allowance
 from atlaspress.conversion.models.prediction import (
+    allowance_for,
     check_scans,
     for_each_prediction,
     write_predictions,
@@ -43,7 +45,7 @@ class Suggestion:
 def suggest_sections(
     model: Path | str,
     images: Folders,
-    out: Path | str,
+    output: Path | str,
     *,
     masks: Folders = (),
     table: Path | str | None = None,
@@ -54,13 +56,15 @@ def suggest_sections(
 ) -> list[Suggestion]:
     """Rank the sections that `masks` leaves undrawn, worst first, and draft the first `count`.
 
-    The new folder `out` gets `ranking.csv`, `masks/<structure>/` and `qupath/`.
+    The new folder `output` gets `ranking.csv`, `masks/<structure>/` and `qupath/`.
     """
-    out, loaded = Path(out), Model(Path(model))
+    output, loaded = Path(output), Model(Path(model))
     if loaded.card.kind != "segmenter":
         raise InputError(f"{model} is a stain. Give a segmenter.")
-    if out.exists() and not all(map(is_clutter, out.iterdir())):
-        raise InputError(f"{out} is not empty, and may hold your corrections. Choose a new folder.")
+    if output.exists() and not all(map(is_clutter, output.iterdir())):
+        raise InputError(
+            f"{output} is not empty, and may hold your corrections. Choose a new folder."
+        )
     scans, names = open_scans(images, pixel_size), [head.name for head in loaded.card.structures]
     check_scans(loaded, scans, quiet=quiet)
     drawings = open_drawings(as_paths(masks), scans, table) if masks else {}
@@ -68,14 +72,15 @@ def suggest_sections(
     if not undrawn.any():
         raise InputError("Every structure is drawn on every section. Give more images.")
     side = max(max(scan.section.shape[:2]) for scan in scans)
+    allowance = allowance_for(loaded, scans, workers)
     measured = for_each_prediction(
-        "Examining sections", loaded, scans, partial(_measure, side), workers=workers, quiet=quiet
+        "Examining sections", loaded, scans, partial(_measure, side), allowance, quiet=quiet
     )
     ranked = _rank(scans, names, measured, undrawn)
-    _write_ranking(out / "ranking.csv", ranked)
+    _write_ranking(output / "ranking.csv", ranked)
     for suggestion in ranked[:count]:
         index = next(i for i, scan in enumerate(scans) if scan.name == suggestion.section)
-        _write_draft(loaded, scans[index], undrawn[index], out, workers)
+        _write_draft(loaded, scans[index], undrawn[index], output, allowance)
     return ranked
 
 
@@ -143,13 +148,15 @@ def _write_ranking(path: Path, ranked: Sequence[Suggestion]) -> None:
         write_csv(file, header, rows)
 
 
-def _write_draft(model: Model, scan: Scan, wanted: Array, out: Path, workers: int | None) -> None:
+def _write_draft(
+    model: Model, scan: Scan, wanted: Array, output: Path, allowance: Allowance
+) -> None:
     """Drafts of only the `wanted` structures, so that none competes with a drawing."""
-    paths = write_predictions(model, [scan], out / "masks", workers=workers, quiet=True)
+    paths = write_predictions(model, [scan], output / "masks", allowance, quiet=True)
     masks = {}
     for head, path, keep in zip(model.card.structures, paths, wanted, strict=True):
         if keep:
             masks[head.name] = open_image(path)
         else:
             path.unlink()
-    write_geojson(out / "qupath" / f"{scan.name}.geojson", masks)
+    write_geojson(output / "qupath" / f"{scan.name}.geojson", masks)

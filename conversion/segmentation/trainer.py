@@ -2,7 +2,6 @@
 
 import json
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,10 +9,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from atlaspress.atlas.errors import AtlaspressError
 from atlaspress.atlas.files import replacing
 from atlaspress.atlas.geometry import Array
-from atlaspress.conversion.progress import progress
+from atlaspress.conversion.models.steps import take_steps
 from atlaspress.conversion.segmentation.crops import Batch, Cropper
 from atlaspress.conversion.segmentation.learner import Learner, stage_of
 from atlaspress.conversion.segmentation.presets import Preset
@@ -21,7 +19,6 @@ from atlaspress.conversion.segmentation.scores import Curves
 
 _EXAMINATIONS = 15  # a multiple of the paper's three stages, so that each ends with one
 _EXAMINED_CROPS = 40
-_SECONDS_BETWEEN_CHECKPOINTS = 20
 
 
 @dataclass
@@ -52,12 +49,8 @@ class Trainer:
     def __init__(
         self, courses: Sequence[Course], preset: Preset, seed: int, checkpoint: Path, key: str
     ) -> None:
-        self._courses, self._preset, self._seed, self._checkpoint = (
-            courses,
-            preset,
-            seed,
-            checkpoint,
-        )
+        self._courses, self._preset = courses, preset
+        self._seed, self._checkpoint = seed, checkpoint
         self._standing = _Standing(key, [math.inf] * len(courses))
         self._held_out = [self._validation_batches(course) for course in courses]
 
@@ -79,34 +72,24 @@ class Trainer:
         for index, course in enumerate(self._courses):
             course.learner.state = [a for k, a in saved.items() if k.startswith(f"state.{index}.")]
             course.best = [a for k, a in saved.items() if k.startswith(f"best.{index}.")]
-        say(f"Resuming at step {self._standing.step} of {self._preset.steps}.")
 
     def run(self, *, quiet: bool) -> Curves:
-        steps, saved_at = self._preset.steps, -math.inf
-        with progress("Training", steps - self._standing.step, quiet=quiet) as advance:
-            for step in range(self._standing.step, steps):
-                self._learn(step)
-                if (step + 1) * _EXAMINATIONS // steps > step * _EXAMINATIONS // steps:
-                    self._examine(step)
-                if step + 1 == steps or time.monotonic() > saved_at + _SECONDS_BETWEEN_CHECKPOINTS:
-                    self._save()
-                    saved_at = time.monotonic()
-                advance()
+        left = range(self._standing.step, self._preset.steps)
+        take_steps("Training", left, self._learn, self._save, quiet=quiet)
         return self._standing.curves
 
-    def _learn(self, step: int) -> None:
+    def _learn(self, step: int) -> float:
         random, size = np.random.default_rng([self._seed, step]), self._preset.batch
         losses = [
             course.learner.learn(course.training.batch(random, size, augment=True), step)
             for course in self._courses
         ]
-        if not np.isfinite(losses).all():
-            raise AtlaspressError(
-                f"Training failed at step {step + 1}: the loss is not a number. Check the images "
-                "for a few pixels with enormous values, or try another --seed."
-            )
-        self._standing.recent.append(float(np.mean(losses)))
+        loss, steps = float(np.mean(losses)), self._preset.steps
+        self._standing.recent.append(loss)
         self._standing.step = step + 1
+        if (step + 1) * _EXAMINATIONS // steps > step * _EXAMINATIONS // steps:
+            self._examine(step)
+        return loss
 
     def _examine(self, step: int) -> None:
         standing, losses = self._standing, []

@@ -1,6 +1,5 @@
 """Training a segmenter from drawn sections."""
 
-import shutil
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -8,9 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from atlaspress.atlas.errors import InputError, require_extra
-from atlaspress.atlas.files import replacing
-from atlaspress.conversion.models.card import read_card, write_card
+from atlaspress.atlas.errors import require_extra
+from atlaspress.conversion.models.card import replacing_model, write_card
 from atlaspress.conversion.models.scans import Folders, as_paths, open_scans
 from atlaspress.conversion.models.tiler import Model
 from atlaspress.conversion.segmentation.lineage import Lineage
@@ -39,7 +37,7 @@ class TrainedSegmenter:
 def train_segmenter(
     images: Folders,
     masks: Folders,
-    out: Path | str,
+    output: Path | str,
     *,
     table: Path | str | None = None,
     steps: int | None = None,
@@ -63,9 +61,8 @@ def train_segmenter(
     training resumes when it is called again with the same arguments.
     """
     require_extra("segment", "tensorflow", "Training a segmenter")
-    out, workers = Path(out), workers or available_cores()
+    output, workers = Path(output), workers or available_cores()
     say = None if quiet else partial(print, file=sys.stderr)
-    _check_target(out)
     earlier = Earlier.read(Path(start_from)) if start_from else None
     recipe = choose_preset(preset, earlier, steps=steps, batch=batch, crop=crop)
     if keep_orientation:
@@ -74,34 +71,23 @@ def train_segmenter(
     drawings = open_drawings(as_paths(masks), scans, table)
     groups = choose_groups(sorted(drawings), coarse or {}, recipe, earlier)
     drawn = [scan for scan in scans if any(scan.name in by_scan for by_scan in drawings.values())]
-    checkpoint, report = out.with_suffix(".checkpoint.npz"), out.with_suffix(".report.html")
+    checkpoint, report = output.with_suffix(".checkpoint.npz"), output.with_suffix(".report.html")
 
-    with replacing(out) as unfinished, tempfile.TemporaryFile(dir=out.parent) as scratch:
+    with (
+        replacing_model(output) as unfinished,
+        tempfile.TemporaryFile(dir=output.parent) as scratch,
+    ):
         plan = make_plan(drawn, drawings, groups, recipe, earlier, validation, scratch, say)
         from atlaspress.conversion.segmentation.fitting import fit
 
         curves = fit(plan, unfinished, checkpoint, seed=seed, workers=workers, say=say)
         scores = _finish_card(unfinished, plan, seed, workers, quiet)
-        title = f"Training of {out.name}"
+        title = f"Training of {output.name}"
         write_report(
             report, title, Model(unfinished), plan.training, plan.validation, scores, curves
         )
-        if out.exists():
-            shutil.copyfile(out, out.with_suffix(".previous.onnx"))
     checkpoint.unlink()
-    return TrainedSegmenter(out, report, scores)
-
-
-def _check_target(out: Path) -> None:
-    if out.suffix.lower() != ".onnx":
-        raise InputError(f"A model is an ONNX file, so {out} should end in .onnx. Rename it.")
-    if out.exists():
-        try:
-            read_card(out)
-        except InputError:
-            raise InputError(
-                f"{out} exists and is not an Atlaspress model. Choose another name."
-            ) from None
+    return TrainedSegmenter(output, report, scores)
 
 
 def _finish_card(

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from atlaspress.atlas.errors import InputError, require_extra
-from atlaspress.atlas.files import replacing
 from atlaspress.atlas.units import parse_length
-from atlaspress.conversion.models.card import Card, StainPreparation, write_card
+from atlaspress.conversion.models.card import Card, StainPreparation, replacing_model, write_card
 from atlaspress.conversion.models.suitability import PixelSize
 from atlaspress.conversion.staining.preparation import Preparation
 
@@ -21,15 +20,6 @@ _OPSET = 17
 _LARGEST_CHECKPOINT = 1_000_000_000
 
 
-def model_path(output: Path | str) -> Path:
-    """Where a model will be written, checked before any work is spent on it."""
-    path = Path(output)
-    if path.suffix.lower() != ".onnx" or path.is_dir():
-        raise InputError(f"'{path}' cannot hold the model. Name a file that ends in .onnx.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
-
-
 def write_model(
     path: Path,
     generator: "Generator",
@@ -38,7 +28,7 @@ def write_model(
     background: tuple[int, ...],
     training: dict[str, JsonValue],
 ) -> None:
-    """Write the whole file, or nothing."""
+    """Write the network with its card."""
     import torch
 
     card = Card(
@@ -53,20 +43,20 @@ def write_model(
         training=training,
     )
     sides = {2: "rows", 3: "columns"}
-    with replacing(path) as unfinished, warnings.catch_warnings():
+    with warnings.catch_warnings():
         # The tracing exporter is deprecated, but its successor needs another package and is slow.
         warnings.simplefilter("ignore")
         torch.onnx.export(
             generator.cpu().eval(),
             (torch.zeros(1, 1, 64, 64),),
-            unfinished,
+            path,
             input_names=["map"],
             output_names=["stain"],
             dynamic_axes={"map": sides, "stain": sides},
             opset_version=_OPSET,
             dynamo=False,
         )
-        write_card(unfinished, card)
+    write_card(path, card)
 
 
 def import_stain(
@@ -78,10 +68,12 @@ def import_stain(
 ) -> Path:
     """Convert a generator of Cheng et al. (`*_net_G.pth`) to a model with their preparation."""
     require_extra("stain", "torch", "Importing a stain")
-    path, size = model_path(output), parse_length(pixel_size)
+    path, size = Path(output), parse_length(pixel_size)
     preparation = Preparation(repair_vessels=repair_vessels)
     record: dict[str, JsonValue] = {"imported": Path(checkpoint).name}
-    write_model(path, _load(Path(checkpoint)), preparation, (size, size), (255, 255, 255), record)
+    with replacing_model(path) as unfinished:
+        generator = _load(Path(checkpoint))
+        write_model(unfinished, generator, preparation, (size, size), (255, 255, 255), record)
     return path
 
 

@@ -130,7 +130,7 @@ def _normalised(before: int, after: int, size: int = 3, padding: int = 1) -> lis
 class PublishedGenerator(Generator):
     """The generator of Cheng et al. (2025), with the names of weights that their files have."""
 
-    halo, multiple, tile, widths = 96, 4, 768, (3, 128, 256, 256, 256)
+    halo, multiple, tile, widths = 96, 4, 512, (3, 128, 256, 256, 256)
     _CONTRASTED = (0, 4, 8, 12, 16)
 
     def __init__(self) -> None:

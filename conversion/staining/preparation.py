@@ -25,7 +25,7 @@ from atlaspress.conversion.staining.levels import (
     triangle_threshold,
 )
 
-_BAND_PIXELS = 4_000_000
+_BAND_PIXELS = 2_000_000
 _REPAIR_HALO = 16
 _MOST_SATURATED = 0.2
 _FAINTEST = 0.1
@@ -100,13 +100,8 @@ def prepare(section: Section, options: Mapping[str, JsonValue]) -> tuple[Section
             "Atlaspress does not know. Upgrade, or train the stain again."
         ) from None
     prepared = prepare_map(section, preparation)
-    return prepared, _Tissue(
-        shape=prepared.shape,
-        dtype=np.dtype(np.uint8),
-        stamp=fingerprint(prepared.stamp, "tissue"),
-        origin=section.origin,
-        prepared=prepared,
-    )
+    stamp, dtype = fingerprint(prepared.stamp, "tissue"), np.dtype(np.uint8)
+    return prepared, _Tissue.like(prepared, prepared=prepared, dtype=dtype, stamp=stamp)
 
 
 def prepare_map(section: Section, preparation: Preparation) -> PreparedMap:

@@ -26,6 +26,7 @@ _SAMPLED_SECTIONS = 12
 _VESSEL_RADIUS_NM = 200_000  # of the widest vessel space; narrower dark lines are no white matter
 _RADIUS_LIMITS = (2, 48)  # in pixels
 _VESSEL_CONTRAST = 0.4  # of the way from the white matter around it to white
+_TILE = (1024, 2048)  # rows and columns worked on at once, however large a box is read
 _LEAST_PEAK = 0.02  # of the highest, for a peak of the histogram to count
 
 
@@ -42,7 +43,8 @@ def find_layer(
     sections = list(stain.sections.values())
     sample = sections[:: -(-len(sections) // _SAMPLED_SECTIONS)]
     record = workshop.folder("white-matter", sample) / "threshold"
-    threshold = Task(partial(_threshold, sample, stain.name), record)()
+    measuring = Task(partial(_threshold, sample, stain.name), record)
+    [threshold] = workshop.run(f"Finding the white matter of {stain.name}", [measuring])
     radius = int(np.clip(round(_VESSEL_RADIUS_NM / np.mean(stain.pixel_size_nm)), *_RADIUS_LIMITS))
     labels, vessels = isinstance(layer, LabelSettings), layer.find == "vessels"
     channels = 1 if labels or vessels else stain.channels
@@ -74,7 +76,14 @@ class _Found(Section):
     vessels: bool
 
     def read_inside(self, box: Box) -> Array:
-        around = box.grown(6 * self.radius + 4).clipped(self.box)
+        found = np.empty((*box.shape, self.shape[2]), self.dtype)
+        for tile in box.tiles(*_TILE):
+            found[tile.within(box).slices] = self._find(tile)
+        return found
+
+    def _find(self, box: Box) -> Array:
+        # The smoothing reaches 3 pixels, the closing two radii, and the opening one.
+        around = box.grown(3 + 3 * self.radius).clipped(self.box)
         pixels = self.stain.read(around)
         grey = _grey(pixels)
         mask = white_matter(grey, self.threshold, self.radius)

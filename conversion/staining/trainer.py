@@ -58,21 +58,18 @@ class Trainer:
         self.losses: list[dict[str, float]] = []  # of each step so far
         self.agreement: float | None = None  # of inputs with density, once they are registered
 
-    def step(self) -> None:
-        """Take the next of `total` steps."""
+    def step(self) -> float:
+        """Take the next of `total` steps, and give the sum of its losses."""
         rng = np.random.default_rng((self.seed, len(self.losses)))
         torch.default_generator.manual_seed(int(rng.integers(2**62)))
         done = len(self.losses) - self.pretraining
         if self.alignment and done < 0:
             rate = _schedule(len(self.losses), self.pretraining)
-            self.losses.append(self._register(self.alignment, rng, rate, with_stain=False))
-            return
-        if self.alignment and self.agreement is None:
-            self.agreement = self.alignment.agreement()
-        rate, losses = _schedule(done, self.preset.steps), {}
-        if self.alignment and done and done % self._round(self.alignment) == 0:
-            losses = self._register(self.alignment, rng, 0.2 * rate, with_stain=True)
-        self.losses.append(losses | self._learn_patches(rng, rate))
+            losses = self._register(self.alignment, rng, rate, with_stain=False)
+        else:
+            losses = self._alternate(rng, done)
+        self.losses.append(losses)
+        return sum(losses.values())
 
     def weight(self, part: Part) -> float:
         """The weight of a loss. Pseudo-pairs count for less where density is unlike the input."""
@@ -116,6 +113,14 @@ class Trainer:
     def _stateful(self) -> list[Any]:
         registration = [self.alignment.network, self.alignment.optimiser] if self.alignment else []
         return [self.networks, *self.optimisers, self.scaler, *registration]
+
+    def _alternate(self, rng: np.random.Generator, done: int) -> dict[str, float]:
+        if self.alignment and self.agreement is None:
+            self.agreement = self.alignment.agreement()
+        rate, losses = _schedule(done, self.preset.steps), {}
+        if self.alignment and done and done % self._round(self.alignment) == 0:
+            losses = self._register(self.alignment, rng, 0.2 * rate, with_stain=True)
+        return losses | self._learn_patches(rng, rate)
 
     def _round(self, alignment: Alignment) -> int:
         """The steps whose patches add up to one batch of whole sections."""

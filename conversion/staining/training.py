@@ -1,8 +1,6 @@
 """`train stain`: from two folders to a model and its report, by way of checkpoints."""
 
 import math
-import sys
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,15 +10,17 @@ import numpy as np
 import psutil
 from pydantic import JsonValue
 
-from atlaspress.atlas.errors import AtlaspressError, InputError, require_extra, suggestion
+from atlaspress.atlas.errors import InputError, require_extra, suggestion
 from atlaspress.atlas.files import replacing
+from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.fingerprints import fingerprint
+from atlaspress.conversion.models.card import replacing_model
 from atlaspress.conversion.models.resampling import resampled, scaled_shape
-from atlaspress.conversion.progress import progress
+from atlaspress.conversion.models.steps import take_steps
 from atlaspress.conversion.series.files import open_image
-from atlaspress.conversion.staining.export import model_path, write_model
+from atlaspress.conversion.staining.export import write_model
 from atlaspress.conversion.staining.levels import overview_shrink
-from atlaspress.conversion.staining.pairs import prepare_pairs
+from atlaspress.conversion.staining.pairs import TrainingSet, prepare_pairs
 from atlaspress.conversion.staining.presets import PARTS, PRESETS, Equalise, Part, Preset
 from atlaspress.conversion.staining.report import write_training_report
 from atlaspress.conversion.staining.weak import WeakPair, open_pairs, read_slide
@@ -29,7 +29,6 @@ from atlaspress.conversion.tasks import available_cores
 if TYPE_CHECKING:
     from atlaspress.conversion.staining.trainer import Trainer
 
-SECONDS_BETWEEN_CHECKPOINTS = 20.0
 _BYTES_A_PIXEL = 12  # of a prepared pair, with what preparing it needs
 
 
@@ -47,6 +46,7 @@ def train_stain(
     reference: Path | str | None = None,
     pixel_size: str | None = None,
     target_pixel_size: str | None = None,
+    workers: int | None = None,
     quiet: bool = False,
 ) -> Path:
     """Learn a stain from weak pairs, write it to `output`, and give the path of its report.
@@ -55,27 +55,12 @@ def train_stain(
     """
     require_extra("stain", "torch", "Training a stain")
     chosen, parts = _preset(preset, steps, equalise, repair_vessels), _parts(without)
-    path = model_path(output)
+    path = Path(output)
     pairs, size = open_pairs(inputs, targets, pixel_size, target_pixel_size, quiet=quiet)
     _check_inputs(pairs)
-    model = None
-    if reference is not None:
-        whole = open_image(Path(reference))
-        shrink = overview_shrink(whole.shape, 4096)
-        model = read_slide(resampled(whole, scaled_shape(whole, (shrink, shrink))))
-    data = prepare_pairs(pairs, chosen, model)
-
-    import torch
-
-    from atlaspress.conversion.staining.trainer import Trainer
-
-    # In a container torch would start a thread for every core of the host.
-    torch.set_num_threads(min(torch.get_num_threads(), available_cores()))
-    trainer = Trainer(data, chosen, parts, seed)
-    checkpoint = path.with_suffix(
-        f".{fingerprint(pairs, model, chosen, parts, seed)[:8]}.checkpoint"
-    )
-    _run(trainer, checkpoint, quiet)
+    slide = None if reference is None else _read_reference(Path(reference))
+    key = fingerprint(pairs, slide, chosen, parts, seed)[:8]
+    checkpoint, report = path.with_suffix(f".{key}.checkpoint"), path.with_suffix(".report.html")
     record: dict[str, JsonValue] = {
         "preset": preset,
         "parts": list(parts),
@@ -83,11 +68,13 @@ def train_stain(
         "seed": seed,
         "pairs": len(pairs),
     }
-    white = tuple(round(value) for value in data.white)
-    write_model(path, trainer.finished(), data.preparation, size, white, record)
-    report = path.with_suffix(".report.html")
+    with replacing_model(path) as unfinished:
+        data = prepare_pairs(pairs, chosen, slide)
+        trainer = _train(data, chosen, parts, seed, checkpoint, workers, quiet)
+        white = tuple(round(value) for value in data.white)
+        write_model(unfinished, trainer.finished(), data.preparation, size, white, record)
     write_training_report(report, path.name, trainer)
-    checkpoint.unlink(missing_ok=True)
+    checkpoint.unlink()
     return report
 
 
@@ -148,22 +135,36 @@ def _check_inputs(pairs: Sequence[WeakPair]) -> None:
         )
 
 
-def _run(trainer: "Trainer", checkpoint: Path, quiet: bool) -> None:
+def _read_reference(path: Path) -> Array:
+    whole = open_image(path)
+    shrink = overview_shrink(whole.shape, 4096)
+    return read_slide(resampled(whole, scaled_shape(whole, (shrink, shrink))))
+
+
+def _train(
+    data: TrainingSet,
+    preset: Preset,
+    parts: Sequence[Part],
+    seed: int,
+    checkpoint: Path,
+    workers: int | None,
+    quiet: bool,
+) -> "Trainer":
     import torch
 
+    from atlaspress.conversion.staining.trainer import Trainer
+
+    # In a container torch would start a thread for every core of the host.
+    torch.set_num_threads(workers or min(torch.get_num_threads(), available_cores()))
+    trainer = Trainer(data, preset, parts, seed)
     if checkpoint.exists():
         trainer.restore(torch.load(checkpoint, map_location="cpu", weights_only=True))
-        if not quiet:
-            print(f"Resuming at step {len(trainer.losses)} of {trainer.total}.", file=sys.stderr)
-    saved = time.monotonic()
+
+    def save() -> None:
+        with replacing(checkpoint) as unfinished:
+            torch.save(trainer.state(), unfinished)
+
     title = f"Training the stain on the {'GPU' if trainer.device.type == 'cuda' else 'CPU'}"
-    with progress(title, trainer.total - len(trainer.losses), quiet=quiet) as advance:
-        while len(trainer.losses) < trainer.total:
-            trainer.step()
-            if not math.isfinite(sum(trainer.losses[-1].values())):
-                raise AtlaspressError("The training diverged. Try another --seed.")
-            if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
-                with replacing(checkpoint) as unfinished:
-                    torch.save(trainer.state(), unfinished)
-                saved = time.monotonic()
-            advance()
+    left = range(len(trainer.losses), trainer.total)
+    take_steps(title, left, lambda _: trainer.step(), save, quiet=quiet)
+    return trainer

@@ -1,5 +1,6 @@
 """`atlaspress train stain`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ _PARTS = ["adversarial", "contrastive", "pseudo", "registration"]
 @click.option("--inputs", required=True, type=_FOLDER, help="Folder of label-free grey images.")
 @click.option("--targets", required=True, type=_FOLDER, help="Stained slides of the same names.")
 @click.option("-o", "--output", required=True, type=_FOLDER, help="The ONNX file to write.")
-@click.option("--steps", type=click.IntRange(1), help="[default: 4000; published: 200000]")
+@click.option("--steps", type=click.IntRange(1), help="Default: 4000, or 200000 if published.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @click.option(
     "--preset",
@@ -32,16 +33,17 @@ _PARTS = ["adversarial", "contrastive", "pseudo", "registration"]
     "--equalise",
     type=click.Choice(["together", "each"], case_sensitive=False),
     help="One curve for all sections, or one each where the inputs' brightness is arbitrary. "
-    "[default: together; published: each]",
+    "Default: together, or each if published.",
 )
 @click.option(
     "--repair-vessels/--keep-vessels",
     default=None,
-    help="Sharpen the vessel edges that a scattering fit blurs. [default: keep; published: repair]",
+    help="Sharpen the vessel edges that a scattering fit blurs. Default: only if published.",
 )
 @click.option("--reference", type=_FOLDER, help="A well-stained slide, whose colours all take.")
 @click.option("--pixel-size", help='Of the inputs, such as "12 um", if they do not state it.')
 @click.option("--target-pixel-size", help="Of the slides, if they do not state it.")
+@click.option("--workers", type=click.IntRange(1), help="Cores to use. Default: all.")
 def stain_command(inputs: Path, targets: Path, output: Path, **options: Any) -> None:
     """Learn a digital stain from weak pairs: images and slides of neighbouring sections.
 
@@ -55,4 +57,7 @@ def stain_command(inputs: Path, targets: Path, output: Path, **options: Any) -> 
     from atlaspress.conversion.staining.training import train_stain
 
     report = train_stain(inputs, targets, output, **options)
-    click.echo(f"Wrote {output} and {report}")
+    click.echo(
+        f"Wrote {output}. Look at the stain and the registered slides in {report}\n"
+        f"To stain images, run: atlaspress predict {shlex.quote(str(output))} FOLDER -o stained"
+    )

@@ -8,7 +8,7 @@ import click
 
 @click.command("import-model")
 @click.argument("source", type=click.Path(path_type=Path))
-@click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="NAME.onnx.")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="NAME.onnx.")
 @click.option(
     "--structure",
     "structures",
@@ -52,6 +52,6 @@ def command(**options: Any) -> None:
     if card.logits:
         click.echo("Its outputs are not probabilities, so a sigmoid will be applied to them.")
     click.echo(
-        f"Wrote {options['out']}: {card.channels} channels in, a halo of {card.halo} pixels, "
+        f"Wrote {options['output']}: {card.channels} channels in, a halo of {card.halo} pixels, "
         f"sizes in multiples of {card.size_multiple}."
     )

@@ -12,7 +12,7 @@ import click
 @click.option(
     "--repair-vessels/--keep-vessels",
     default=True,
-    help="Keep them if your maps have had the paper's repair already. [default: repair]",
+    help="Keep them if your maps have had the paper's repair already. Default: repair.",
 )
 def command(checkpoint: Path, output: Path, pixel_size: str, repair_vessels: bool) -> None:
     """Convert a published generator of Cheng et al. (2025) to a stain.

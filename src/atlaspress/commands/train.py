@@ -1,5 +1,7 @@
 """`atlaspress train segment` and `atlaspress train stain`."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import click
 from atlaspress.commands._train_stain import stain_command
 
 _PATH = click.Path(path_type=Path)
+_POOR = 0.5  # Dice
 
 
 @click.group("train")
@@ -48,7 +51,7 @@ def _factors(
     help="One folder of masks for each structure, or drawings, or a label volume. It may repeat.",
 )
 @click.option("--table", type=_PATH, help="Names for the ids, if --masks is a label volume.")
-@click.option("-o", "--out", type=_PATH, required=True, help="The model to write, as NAME.onnx.")
+@click.option("-o", "--output", type=_PATH, required=True, help="The model to write, as NAME.onnx.")
 @click.option("--steps", type=click.IntRange(1), help="Default: 4500, a few minutes on a laptop.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Repeats a training.")
 @click.option("--from", "start_from", type=_PATH, help="A model to go on training from.")
@@ -94,10 +97,24 @@ def segment_command(**options: Any) -> None:
 
     trained = train_segmenter(**options)
     width = max(map(len, trained.scores))
+    click.echo("Agreement with the drawings that were held out (Dice: 1 is exact, 0 is none):")
     for name, score in trained.scores.items():
-        verdict = f"validation Dice {score.dice:.3f}" if score else "on no validation section"
-        click.echo(f"{name:<{width}}  {verdict}")
-    click.echo(f"Wrote {trained.model} and {trained.report}")
+        verdict = f"{score.dice:.3f}" if score else "unknown: draw it on more sections"
+        click.echo(f"  {name:<{width}}  {verdict}{'  poor' * bool(score and score.dice < _POOR)}")
+    if any(score and score.dice < _POOR for score in trained.scores.values()):
+        click.echo(
+            "For the poor ones, give more --steps, draw more sections, or give --keep-orientation "
+            "if all sections lie the same way up."
+        )
+    words = ["predict", trained.model, *options["images"], "-o", "found"]
+    words += ["--pixel-size", options["pixel_size"]] if options["pixel_size"] else []
+    click.echo(
+        f"Wrote {trained.model}. Look at its mistakes in {trained.report}\n"
+        f"For masks, run: atlaspress {shlex.join(map(str, words))}\n"
+        "For an atlas, add this to its recipe, with the names of your image layers:\n\n"
+        f"[labels.found]\nfrom = {json.dumps([path.name for path in options['images']])}\n"
+        f"model = {json.dumps(trained.model.as_posix())}"
+    )
 
 
 command.add_command(stain_command, "stain")

@@ -19,7 +19,7 @@ def channels():
 @pytest.mark.parametrize("tiled", [False, True])
 def test_each_structure_becomes_a_series_of_zeros_and_ones(tmp_path, workshop, monkeypatch, tiled):
     if tiled:
-        monkeypatch.setattr(tiffs, "_LARGEST_IN_STRIPS", 0)
+        monkeypatch.setattr(tiffs, "LARGEST_IN_STRIPS", 0)
     path = models.write_identity(tmp_path / "m.onnx", ["nuclei", "nerve"])
     made = apply_model("tissue", path, channels(), workshop)
     assert [(s.name, s.structures[0].name, s.labels) for s in made] == [
@@ -34,7 +34,7 @@ def test_each_structure_becomes_a_series_of_zeros_and_ones(tmp_path, workshop, m
 @pytest.mark.parametrize("tiled", [False, True])
 def test_a_stain_becomes_one_rgb_series(tmp_path, workshop, monkeypatch, tiled):
     if tiled:
-        monkeypatch.setattr(tiffs, "_LARGEST_IN_STRIPS", 0)
+        monkeypatch.setattr(tiffs, "LARGEST_IN_STRIPS", 0)
     path = models.give_card(models.write_unet(tmp_path / "m.onnx"), 1, (), halo=12, size_multiple=4)
     pixels = PIXELS[:1, :, :268, :1]
     [made] = apply_model("gallyas", path, [series_of(pixels)], workshop)
@@ -47,8 +47,8 @@ def test_only_a_changed_section_is_run_again(tmp_path, workshop, monkeypatch):
     path = models.write_identity(tmp_path / "m.onnx")
     pixels = PIXELS[..., 0].copy()
     [before] = apply_model("a", path, [series_of(pixels)], workshop)
-    runs, run = [], stage._run
-    monkeypatch.setattr(stage, "_run", lambda *given: runs.append(run(*given)))
+    runs, write = [], stage.write_prediction
+    monkeypatch.setattr(stage, "write_prediction", lambda *given: runs.append(write(*given)))
     pixels[1] = 255
     [after] = apply_model("renamed", path, [series_of(pixels)], workshop)
     assert len(runs) == 1

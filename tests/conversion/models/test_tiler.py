@@ -127,8 +127,7 @@ def test_resampling_by_boxes_equals_opencv_on_the_whole(shape, method):
 
 
 @pytest.mark.parametrize("memory", [1, 20_000, 10**9])
-def test_reading_ahead_changes_no_pixel(monkeypatch, memory):
-    monkeypatch.setattr(inputs, "_HELD_WHOLE_BYTES", 0)
+def test_reading_ahead_changes_no_pixel(memory):
     pixels = noise(100, 130, 2)
     section = inputs.buffered(section_of(pixels), memory)
     assert np.array_equal(by_tiles(section, section.box.tiles(30, 20)), pixels)

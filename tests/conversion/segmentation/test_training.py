@@ -1,5 +1,6 @@
 """What needs TensorFlow. Each function that is not a test runs in the process that has it."""
 
+import tomllib
 from dataclasses import replace
 
 import numpy as np
@@ -45,6 +46,10 @@ def trained(tmp_path_factory, with_tensorflow):
     options = ["--steps=200", "--crop=32", "--workers=1", "--masks", masks, "-o", model]
     status, output = with_tensorflow(run_command, "train", "segment", *channels, *options)
     assert status == 0, output
+    assert tomllib.loads(output[output.index("[labels.") :])["labels"]["found"] == {
+        "from": ["dapi", "omp"],
+        "model": model.as_posix(),
+    }
     return model, images, masks
 
 
@@ -98,10 +103,10 @@ def train_with_a_stop(images, masks, out, stop_at, **options):
         if step == stop_at:
             raise KeyboardInterrupt
         steps.append(step)
-        learn(self, step)
+        return learn(self, step)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(trainer, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+        patch.setattr("atlaspress.conversion.models.steps.SECONDS_BETWEEN_CHECKPOINTS", 0)
         patch.setattr(trainer.Trainer, "_learn", stopping)
         with pytest.raises(KeyboardInterrupt):
             train_segmenter(images, masks, out, **options)
@@ -178,6 +183,19 @@ def test_the_written_gradient_equals_the_automatic_one_and_is_zero_where_undrawn
     assert ours[0] == pytest.approx(plain[0], rel=1e-5)
     np.testing.assert_allclose(ours[1], plain[1], atol=1e-7)
     assert not ours[1][known == 0].any()
+
+
+def singular_values(matrix):
+    from atlaspress.conversion.segmentation.muon import orthogonal
+
+    return np.linalg.svd(matrix.T @ orthogonal(matrix).numpy(), compute_uv=False)
+
+
+def test_muon_keeps_a_gradients_directions_and_evens_their_lengths(with_tensorflow):
+    basis, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(72, 8)))
+    lengths = np.geomspace(30, 1, 8)
+    evened = with_tensorflow(singular_values, np.float32(basis * lengths)) / lengths
+    np.testing.assert_allclose(evened, 1, atol=0.35)
 
 
 def rates(preset):

@@ -5,6 +5,7 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.conversion.recipe import ImageSettings, LabelSettings
 from atlaspress.conversion.specimens.cortex_anatomy import Cortex
 from atlaspress.conversion.specimens.cortex_imaging import gallyas
+from atlaspress.conversion.staining import stage
 from atlaspress.conversion.staining.stage import find_layer
 from tests.series import series_of
 
@@ -43,6 +44,14 @@ def test_an_image_layer_is_the_picture_within_the_mask_box_by_box(tissues, works
     picture = find(planes, "white-matter", workshop, ImageSettings).first
     for box in picture.box.tiles(100, 130):
         np.testing.assert_array_equal(picture.read(box), (planes[0] * mask)[box.slices])
+
+
+@pytest.mark.parametrize("what", ["white-matter", "vessels"])
+def test_tiles_leave_no_seams(tissues, workshop, monkeypatch, what):
+    found = find([gallyas(tissue) for tissue in tissues], what, workshop).first
+    whole = found.read()
+    monkeypatch.setattr(stage, "_TILE", (23, 31))
+    np.testing.assert_array_equal(found.read(), whole)
 
 
 def test_a_picture_without_white_matter_is_refused(workshop):

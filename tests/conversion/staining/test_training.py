@@ -16,7 +16,6 @@ from atlaspress.conversion.scattering.export import write_tiff
 from atlaspress.conversion.sections import Box
 from atlaspress.conversion.specimens.cortex_anatomy import Cortex
 from atlaspress.conversion.specimens.cortex_imaging import gallyas, scattering, weak_slide
-from atlaspress.conversion.staining import training
 from atlaspress.conversion.staining.evaluation import evaluate_stain
 from atlaspress.conversion.staining.pairs import prepare_pairs
 from atlaspress.conversion.staining.presets import PARTS, PRESETS
@@ -85,17 +84,17 @@ def test_the_command_learns_a_stain_that_runs_without_torch(folder, tmp_path):
     subprocess.run([sys.executable, "-c", script, model, folder / "inputs", out], check=True)
 
 
-def test_a_resumed_run_equals_an_unbroken_one_and_another_seed_does_not(
+def test_a_resumed_run_equals_an_unbroken_one_which_is_kept_when_another_replaces_it(
     folder, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr("atlaspress.conversion.models.steps.SECONDS_BETWEEN_CHECKPOINTS", 0)
     step, taken = Trainer.step, []
 
     def interrupted(trainer):
         taken.append(len(trainer.losses))
         if len(taken) == 10:
             raise KeyboardInterrupt
-        step(trainer)
+        return step(trainer)
 
     monkeypatch.setattr(Trainer, "step", interrupted)
     with pytest.raises(KeyboardInterrupt):
@@ -103,9 +102,9 @@ def test_a_resumed_run_equals_an_unbroken_one_and_another_seed_does_not(
     train(folder, tmp_path / "resumed.onnx", steps=12)
     assert taken[10] == 9
     train(folder, tmp_path / "whole.onnx", steps=12)
-    train(folder, tmp_path / "other.onnx", steps=12, seed=1)
+    train(folder, tmp_path / "whole.onnx", steps=12, seed=1)
     resumed, whole, other = (
-        (tmp_path / f"{n}.onnx").read_bytes() for n in ("resumed", "whole", "other")
+        (tmp_path / f"{n}.onnx").read_bytes() for n in ("resumed", "whole.previous", "whole")
     )
     assert resumed == whole != other
     assert not list(tmp_path.glob("*.checkpoint"))
