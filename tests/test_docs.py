@@ -11,7 +11,9 @@ import pytest
 import atlaspress
 from atlaspress.cli import main
 from atlaspress.conversion.recipe import Recipe
+from atlaspress.conversion.series.numbering import order_scenes
 from atlaspress.conversion.specimens.olfactory import write_olfactory
+from atlaspress.conversion.tables.structures import read_structures
 from docs.reference import pages
 from tests.projects import edit, run, write_project
 
@@ -64,6 +66,16 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.M)
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_the_tables_on_the_page_about_files_are_read_as_it_says(tmp_path):
+    for name, text in zip("ab", blocks(ROOT / "docs" / "files.md", "csv"), strict=True):
+        (tmp_path / f"{name}.csv").write_text(text, "utf-8")
+    scenes = [(Path("slide1.czi"), 1), (Path("slide1.czi"), 2), (Path("slide2.czi"), 1)]
+    placed, _ = order_scenes(scenes, tmp_path / "a.csv", None)
+    assert placed == dict(zip((1, 3, 2), scenes, strict=True))
+    group, heart, blood = read_structures(tmp_path / "b.csv")
+    assert (group.name, heart.parent, blood.color) == ("Circulation", group.id, "#8b0000")
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):

@@ -25,6 +25,8 @@ from atlaspress.conversion.starter.kinds import LABEL_WORDS
 from atlaspress.conversion.tables.structures import SUFFIXES
 
 MAX_LAYERS = 200
+# These mark an atlas, a build cache, an exported site and a virtual environment.
+_NOT_SOURCES = (MANIFEST, "CACHEDIR.TAG", "atlaspress-files.json", "pyvenv.cfg")
 _DEPTH = 3  # of folders within folders
 _FEW = 4  # so many unnumbered pictures may be layers; more are sections that lack their order
 
@@ -123,7 +125,7 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
     yield from files
     inner = [path for path in folder.iterdir() if path.is_dir() and not is_clutter(path)]
     for path in sorted(set(inner) - set(files), key=natural_order) if depth else ():
-        if not any((path / mark).exists() for mark in (MANIFEST, "CACHEDIR.TAG", "pyvenv.cfg")):
+        if not any((path / mark).exists() for mark in _NOT_SOURCES):
             yield from _walk(path, depth - 1)
 
 

@@ -174,3 +174,11 @@ def test_the_command_names_every_missing_option_and_never_overwrites(tmp_path, m
     assert read_recipe(tmp_path) == recipe
     assert run(*again, "--force").exit_code == 0
     assert read_recipe(tmp_path).sections.spacing == 1000
+
+
+@pytest.mark.parametrize("mark", ["atlas.json", "CACHEDIR.TAG", "atlaspress-files.json"])
+def test_what_atlaspress_made_is_not_taken_for_a_source(tmp_path, start, mark):
+    names = ["scans/s1.png", "scans/s2.png", "made/s/1.png", "made/s/2.png"]
+    folder = write(tmp_path / "lab", dict.fromkeys(names, SCAN))
+    (folder / "made" / mark).touch()
+    assert list(start(folder, **SIZES)[1]) == ["scans"]
