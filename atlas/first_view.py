@@ -1,7 +1,8 @@
 """What a visitor sees first. The viewer opens on it, and the build draws its pictures from it."""
 
+import heapq
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Self
 
@@ -44,7 +45,9 @@ class FirstView:
         bounds = _union([_layer_box(manifest, layer) for layer in manifest.layers])
         labels = [layer for layer in manifest.layers if layer.kind == "labels"]
         opened = {layer.name: _opened(layer.structures) for layer in labels}
-        looks = {layer.name: dict.fromkeys(_strays(layer), "hidden") for layer in labels}
+        sources = (s for layer in labels if not layer.computed for s in layer.structures)
+        drawn = {_plain(s.name) for s in sources if s.bounds_nm and not s.unnamed}
+        looks = {layer.name: dict.fromkeys(_hidden(layer, drawn), "hidden") for layer in labels}
         boxes = {
             (layer.name, structure.id): box_in_frame(to_frame, structure.bounds_nm)
             for layer, to_frame in ((layer, layer_to_frame(manifest, layer)) for layer in labels)
@@ -91,24 +94,33 @@ def _opened(structures: Sequence[Structure]) -> tuple[int, ...]:
     def bulk(structure: Structure) -> int:
         return structure.voxels + sum(bulk(child) for child in children[structure.id])
 
+    def ranked(parts: list[Structure]) -> list[tuple[int, int]]:
+        return [(-bulk(part), part.id) for part in parts if children[part.id]]
+
+    by_id = {structure.id: structure for structure in structures}
     opened: list[int] = []
-    waiting = [(bulk(structure), structure) for structure in children[None]]
-    count = len(waiting)
+    waiting, count = sorted(ranked(children[None])), len(children[None])
     while waiting:
-        _, parent = waiting.pop(max(range(len(waiting)), key=lambda index: waiting[index][0]))
-        parts = children[parent.id]
-        growth = len(parts) - (parent.voxels == 0)
-        if parts and (count + growth <= _MOST_BRANCHES or count == 1):
+        parent = by_id[heapq.heappop(waiting)[1]]
+        growth = len(children[parent.id]) - (parent.voxels == 0)
+        if count + growth <= _MOST_BRANCHES or count == 1:
             opened.append(parent.id)
             count += growth
-            waiting += [(bulk(part), part) for part in parts]
+            for part in ranked(children[parent.id]):
+                heapq.heappush(waiting, part)
     return tuple(opened)
 
 
-def _strays(layer: Layer) -> list[int]:
-    """The ids that a table leaves out, which are mostly stray voxels."""
+def _hidden(layer: Layer, drawn: Set[str]) -> list[int]:
+    """Ids that a table leaves out, which are mostly stray voxels, and a model's version of what
+    was also drawn, whose surfaces would flicker through each other."""
     unnamed = [structure.id for structure in layer.structures if structure.unnamed]
-    return unnamed if len(unnamed) < len(layer.structures) else []
+    twins = [s.id for s in layer.structures if layer.computed and _plain(s.name) in drawn]
+    return (unnamed if len(unnamed) < len(layer.structures) else []) + twins
+
+
+def _plain(name: str) -> str:
+    return name.casefold().replace("_", " ")
 
 
 def _shells(boxes: dict[tuple[str, int], Floats]) -> list[tuple[str, int]]:

@@ -150,8 +150,9 @@ def _range_faults(shard: _Answer) -> Iterator[str]:
     answer = _get(shard.url, 64, Range="bytes=5-14", Accept_Encoding="identity")
     if answer.status != 206:
         yield (
-            f"The host ignores Range requests (status {answer.status}), so no data will show. "
-            "Use another host, or 'atlaspress export --format site --unsharded'."
+            f"The host ignores Range requests (status {answer.status}), so visitors download "
+            "whole shards, and other viewers fail. Use another host, or "
+            "'atlaspress export --format site --unsharded'."
         )
     elif answer.body != shard.body[5:15]:
         yield "The host answers Range requests with the wrong bytes. Use '--unsharded'."

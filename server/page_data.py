@@ -42,7 +42,6 @@ def describe_atlas(atlas: AtlasFolder, hosting: Hosting) -> dict[str, Any]:
         "api": hosting.api,
         "public_url": hosting.public_url,
         "reaches_phones": hosting.reaches_phones,
-        "tours": manifest.tours,
         "layers": [_layer(manifest, layer) for layer in manifest.layers],
         "reference": reference_layer(manifest).name,
         "dimensions": dimensions(manifest),

@@ -1,6 +1,7 @@
 """A static site: the viewer, an atlas and its author's links, for any web host and any sub-path."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from markupsafe import Markup
@@ -18,8 +19,8 @@ from atlaspress.server.qr import QR_FORMATS, qr_code
 from atlaspress.server.rendering import site_pages
 from atlaspress.server.state import State
 from atlaspress.server.tables import identity
-from atlaspress.server.teaching.presenting import site_tours
-from atlaspress.server.teaching.shelf import Shelf
+from atlaspress.server.teaching.presenting import on_show, site_tours
+from atlaspress.server.teaching.shelf import Shelf, Shelved
 
 _FORWARD = Markup(
     '<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
@@ -53,32 +54,39 @@ def export_site(
     files[".nojekyll"] = b""  # GitHub Pages would drop every name that starts with "_"
     notes = _add_authored(files, folder, State.locate(state, database), address)
     mirror(files, Folder(root), progress)
-    return notes
+    url = address.url if address else "URL"
+    return [*notes, f"Copy {destination} to a web host, then run: atlaspress check {url}"]
 
 
 def _add_authored(
     files: dict[str, Content], atlas: AtlasFolder, state: State, address: Address | None
 ) -> list[str]:
     if not state.exists:
-        files.update(site_tours(atlas, None, address))
-        return [f"No links were included, because no server has kept any in {state.folder}."]
-    with state.open() as engine:
-        files.update(site_tours(atlas, engine, address))
-        store = LinkStore(engine)
+        tours = Shelf(atlas, None).all()
+        files.update(site_tours(atlas, tours, address))
+        return [_count(tours), f"No links, because no server has kept any in {state.folder}."]
+    with state.open() as engine, engine.connect() as connection:
+        store, tours = LinkStore(engine), Shelf(atlas, engine).all()
         known = store.summaries(atlas.manifest)
         links = [link for one in known if one.authored and (link := store.find(one.id))]
-        drawn_on = bool(links) or any(one.revision for one in Shelf(atlas, engine).all())
-        with engine.connect() as connection:
-            database = connection.scalar(identity.select())
+        database = connection.scalar(identity.select())
+    drawn_on = bool(links) or any(one.revision for one in tours)
     files[SOURCE] = json.dumps({"database": database, "drawn_on": drawn_on}).encode()
+    files.update(site_tours(atlas, tours, address))
     for link in links:
         files.update(_link_files(link, atlas, address))
-    notes = [f"Links included from {state.folder}: {len(links)}."]
+    notes = [_count(tours), f"Links included from {state.folder}: {len(links)}."]
     if left := len(known) - len(links):
         notes.append(f"Visitors' snapshots left out: {left}. To include one, name it or print it.")
     if links and not address:
         notes.append("For their QR codes, give --public-url the address that the site will have.")
     return notes
+
+
+def _count(tours: Sequence[Shelved]) -> str:
+    shown = sum(map(on_show, tours))
+    drafts = f" Drafts left out: {len(tours) - shown}." if shown < len(tours) else ""
+    return f"Tours included: {shown}.{drafts}"
 
 
 def _link_files(link: Link, atlas: AtlasFolder, address: Address | None) -> dict[str, bytes]:

@@ -15,6 +15,7 @@ from atlaspress.server.keys import Key, Keys
 from atlaspress.server.link_store import LinkStore, LinkSummary, parse_name
 from atlaspress.server.qr import QR_FORMATS, qr_code
 from atlaspress.server.state import State
+from atlaspress.server.teaching.shelf import Shelf
 
 Folder = Path | str | None
 
@@ -122,13 +123,15 @@ def write_sheet(
     links: Sequence[str] = (),
     *,
     structures: Sequence[str] = (),
+    tour: str | None = None,
     public_url: str | None = None,
     state: Folder = None,
     database: str | None = None,
 ) -> str:
     """Write a printable page, of links and of `structures`: each names one, or a label layer.
 
-    With neither, it holds the atlas's named links. Gives the address that the codes lead to.
+    `tour` is the id of a tour, which gets a code for its start and one for each step. With none of
+    these, it holds the atlas's named links. Gives the address that the codes lead to.
     """
     folder, place = AtlasFolder.open(atlas), State.locate(state, database)
     address = place.address(public_url)
@@ -137,9 +140,12 @@ def write_sheet(
     chosen = [(folder.layer(name), structure) for name, structure in found if structure.bounds_nm]
     with place.open(create=True) as engine:
         store = LinkStore(engine)
-        if not (links or structures):
+        if not (links or structures or tour):
             links = [link.id for link in store.summaries(folder.manifest, named=True)]
         cards = sheets.link_cards(store, folder, links)
         cards += sheets.structure_cards(store, folder, chosen)
-    write_bytes(Path(output), sheets.render_sheet(folder, cards, address).encode())
+        shelved = Shelf(folder, engine).require(tour) if tour else None
+    cards += sheets.tour_cards(folder, shelved.tour) if shelved else []
+    draft = bool(shelved and not shelved.published)
+    write_bytes(Path(output), sheets.render_sheet(folder, cards, address, draft=draft).encode())
     return address.url

@@ -13,10 +13,13 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.stored_views import position_nm, restore_view, store_view
+from atlaspress.atlas.tours import Tour
 from atlaspress.atlas.views import structure_view
 from atlaspress.server.addresses import Address
 from atlaspress.server.link_store import Link, LinkStore, snapshot_id
 from atlaspress.server.qr import qr_code
+from atlaspress.server.teaching.presenting import shown_title, tour_path
+from atlaspress.server.teaching.questions import Quiz
 
 MOST_CARDS = 300
 
@@ -25,7 +28,7 @@ Entry = tuple[Layer, Structure]
 
 @dataclass(frozen=True)
 class Card:
-    link_id: str
+    path: str  # of its link, from the gallery
     title: str
     caption: str
     picture: bytes  # JPEG
@@ -40,7 +43,7 @@ def link_cards(store: LinkStore, atlas: AtlasFolder, link_ids: Sequence[str]) ->
     for link in (store.resolve_in(text, atlas) for text in link_ids):
         position = position_nm(restore_view(link.view, atlas), atlas)
         picture = link.picture or section_picture(atlas, first, position)
-        cards.append(Card(link.id, "", link.caption, picture))
+        cards.append(Card(f"/s/{link.id}", "", link.caption, picture))
     store.adopt(card.link_id for card in cards)
     return cards
 
@@ -56,20 +59,40 @@ def structure_cards(store: LinkStore, atlas: AtlasFolder, chosen: Sequence[Entry
         view = store_view(structure_view(layer.name, structure.id), atlas)
         picture = structure_picture(atlas, first, layer, structure)
         store.add(Link(link_id, key, False, view, structure.name, picture))
-        cards.append(Card(link_id, structure.name, structure.description, picture))
+        cards.append(Card(f"/s/{link_id}", structure.name, structure.description, picture))
+    return cards
+
+
+def tour_cards(atlas: AtlasFolder, tour: Tour) -> list[Card]:
+    """The whole tour, then each step. Nothing on them gives an answer away."""
+    from atlaspress.server.author.slices import section_picture
+
+    if not tour.steps:
+        raise InputError(f"The tour '{tour.id}' has no steps yet. Add one in its editor.")
+    first = FirstView.of(atlas.manifest)
+    whole = section_picture(atlas, first, None)
+    cards = [Card(tour_path(atlas, tour), tour.title, "The whole tour, from its start.", whole)]
+    for number, step in enumerate(tour.steps, 1):
+        title = shown_title(step, Quiz.of(step.question, atlas))
+        picture = section_picture(atlas, first, position_nm(step.view_in(atlas), atlas))
+        caption = f"Step {number} of {len(tour.steps)}{', a question' if step.question else ''}."
+        cards.append(Card(tour_path(atlas, tour, step), title, caption, picture))
     return cards
 
 
 def printable(layers: Iterable[Layer]) -> dict[str, Entry]:
-    """The structures that have voxels, by a key for forms."""
-    entries = ((layer, s) for layer in layers for s in layer.structures if s.bounds_nm)
+    """The structures that have voxels and, if any has one, a name; by a key for forms."""
+    present = [(layer, s) for layer in layers for s in layer.structures if s.bounds_nm]
+    entries = [(layer, s) for layer, s in present if not s.unnamed] or present
     return {f"{layer.name}:{structure.id}": (layer, structure) for layer, structure in entries}
 
 
-def render_sheet(atlas: AtlasFolder, cards: Sequence[Card], address: Address) -> str:
-    """One HTML file that needs nothing beside it."""
+def render_sheet(
+    atlas: AtlasFolder, cards: Sequence[Card], address: Address, *, draft: bool = False
+) -> str:
+    """One HTML file that needs nothing beside it. `draft` says that its tour is not on show."""
     if not cards:
-        raise InputError("There is nothing to print. Choose at least one link or structure.")
+        raise InputError("There is nothing to print. Choose at least one link, structure or tour.")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("atlaspress.server"), autoescape=True
     )
@@ -78,6 +101,7 @@ def render_sheet(atlas: AtlasFolder, cards: Sequence[Card], address: Address) ->
         manifest=atlas.manifest,
         cards=cards,
         address=address,
+        draft=draft,
         warning=print_warning(address),
         qr_code=qr_code,
     )

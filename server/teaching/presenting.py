@@ -1,9 +1,8 @@
 """Tours as browsers get them. `static/teaching/remote.js` describes the same fields."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
-
-import sqlalchemy as sa
 
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.tours import Step, Tour
@@ -11,7 +10,7 @@ from atlaspress.server.addresses import Address
 from atlaspress.server.qr import qr_code
 from atlaspress.server.teaching.prose import render_markdown
 from atlaspress.server.teaching.questions import Quiz
-from atlaspress.server.teaching.shelf import Shelf, Shelved
+from atlaspress.server.teaching.shelf import Shelved
 
 
 def summarise(shelved: Shelved) -> dict[str, Any]:
@@ -36,7 +35,7 @@ def present(
     """A tour for the player. It is `solved` where no server will be there to judge answers."""
     steps = [
         present_step(step, atlas, solved=solved)
-        | {"link": address and step_link(address, atlas, tour, step)}
+        | {"link": address and address.url + tour_path(atlas, tour, step)}
         for step in tour.steps
     ]
     return {"id": tour.id, "title": tour.title, "steps": steps}
@@ -50,8 +49,14 @@ def present_step(
         view, question = quiz.pose(view, live=live)
         if solved:
             question |= {"solution": quiz.solution, "accepted": sorted(quiz.accepted())}
-    words = {"title": step.title, "html": render_markdown(step.text)}
+    words = {"title": shown_title(step, quiz), "html": render_markdown(step.text)}
     return {"id": step.id, **words, "view": view, "turn": step.turn, "question": question}
+
+
+def shown_title(step: Step, quiz: Quiz | None) -> str:
+    """None where it holds the name that students are to give."""
+    asked = quiz and quiz.question.kind == "name" and quiz.target.name.casefold()
+    return "" if asked and asked in step.title.casefold() else step.title
 
 
 def for_editing(shelved: Shelved, atlas: AtlasFolder) -> dict[str, Any]:
@@ -67,22 +72,23 @@ def for_editing(shelved: Shelved, atlas: AtlasFolder) -> dict[str, Any]:
     return summarise(shelved) | facts
 
 
-def step_link(address: Address, atlas: AtlasFolder, tour: Tour, step: Step) -> str:
-    return f"{address.url}/v/{atlas.manifest.id}/?tour={tour.id}&step={step.id}"
+def tour_path(atlas: AtlasFolder, tour: Tour, step: Step | None = None) -> str:
+    """The link to a tour or one of its steps, from the gallery."""
+    return f"/v/{atlas.manifest.id}/?tour={tour.id}" + (f"&step={step.id}" if step else "")
 
 
 def site_tours(
-    atlas: AtlasFolder, database: sa.Engine | None, address: Address | None
+    atlas: AtlasFolder, tours: Iterable[Shelved], address: Address | None
 ) -> dict[str, bytes]:
     """The published tours as files of a static site, at the addresses that the server has."""
     folder = f"api/tours/{atlas.manifest.id}"
-    shown = [one for one in Shelf(atlas, database).all() if on_show(one)]
+    shown = list(filter(on_show, tours))
     files = {f"{folder}/index.json": json.dumps({"tours": list(map(summarise, shown))}).encode()}
     for tour in (one.tour for one in shown):
         solved = present(tour, atlas, address, solved=True)
         files[f"{folder}/{tour.id}/tour.json"] = json.dumps(solved).encode()
         if address:
             for step in tour.steps:
-                link = step_link(address, atlas, tour, step)
+                link = address.url + tour_path(atlas, tour, step)
                 files[f"{folder}/{tour.id}/qr-{step.id}.svg"] = qr_code(link, "svg")
     return files

@@ -6,7 +6,8 @@ from flask import Blueprint, abort, redirect, url_for
 from werkzeug import Response
 
 from atlaspress.atlas.lineage import id_in
-from atlaspress.server.context import NOT_HERE, require_author
+from atlaspress.server.author.sheets import render_sheet, tour_cards
+from atlaspress.server.context import NOT_HERE, current, require_author
 from atlaspress.server.teaching.class_routes import store
 from atlaspress.server.teaching.presenting import summarise
 from atlaspress.server.teaching.tour_routes import open_shelf, open_tour
@@ -25,6 +26,13 @@ def teaching_records(atlas_id: str) -> dict[str, Any]:
         ],
         "classes": [(one, store().sitting(one).count()) for one in classes],
     }
+
+
+@blueprint.get("/tours/<atlas_id>/<name>/sheet")
+def sheet(atlas_id: str, name: str) -> str:
+    shelf, shelved = open_tour(atlas_id, name)
+    cards = tour_cards(shelf.atlas, shelved.tour)
+    return render_sheet(shelf.atlas, cards, current().address, draft=not shelved.published)
 
 
 @blueprint.post("/tours/<atlas_id>/<name>/clear")

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import sqlalchemy as sa
 
-from atlaspress.atlas.errors import AtlaspressError, InputError, require_extra, suggestion
+from atlaspress.atlas.errors import AtlaspressError, InputError, require_extra
 from atlaspress.atlas.files import replacing
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.stored_views import clean_view, restore_view
@@ -109,11 +109,7 @@ def _find_tour(name: Path | str, atlas: AtlasFolder, engine: sa.Engine | None) -
         tour = read_tour(Path(name))
         tour.check_views(atlas, str(name))
         return tour
-    tours = {one.tour.id: one.tour for one in Shelf(atlas, engine).all()}
-    if name not in tours:
-        others = suggestion(str(name), tours) if tours else "Name a tour file, or give --state."
-        raise InputError(f"{atlas.path} has no tour '{name}'. {others}")
-    return tours[str(name)]
+    return Shelf(atlas, engine).require(str(name)).tour
 
 
 def _chosen_steps(tour: Tour, step: int | None, movie: bool) -> tuple[Step, ...]:

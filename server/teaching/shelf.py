@@ -6,7 +6,7 @@ from itertools import chain, count
 
 import sqlalchemy as sa
 
-from atlaspress.atlas.errors import InputError
+from atlaspress.atlas.errors import InputError, suggestion
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.tours import MOST_TOUR_BYTES, Tour, built_tours, parse_tour
@@ -33,6 +33,14 @@ class Shelf:
 
     def find(self, tour_id: str) -> Shelved | None:
         return self._read(tours.c.id == tour_id).get(tour_id) if tour_id.isprintable() else None
+
+    def require(self, tour_id: str) -> Shelved:
+        """The tour that someone has named in a command."""
+        known = self._read(sa.true())
+        if tour_id not in known:
+            others = suggestion(tour_id, known) if known else "Give --state the server's folder."
+            raise InputError(f"{self.atlas.path} has no tour '{tour_id}'. {others}")
+        return known[tour_id]
 
     def add(self, tour: Tour) -> Shelved:
         """Keep a new draft, under another id if its own is taken."""

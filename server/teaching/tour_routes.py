@@ -23,8 +23,8 @@ from atlaspress.server.teaching.presenting import (
     for_editing,
     on_show,
     present,
-    step_link,
     summarise,
+    tour_path,
 )
 from atlaspress.server.teaching.questions import Quiz
 from atlaspress.server.teaching.rates import rates
@@ -100,7 +100,7 @@ def read(atlas_id: str, name: str) -> ResponseReturnValue:
 def code(atlas_id: str, name: str, step_id: str) -> Response:
     shelf, shelved = open_tour(atlas_id, name)
     step = find_step(shelved.tour, step_id)
-    link = step_link(current().address, shelf.atlas, shelved.tour, step)
+    link = current().address.url + tour_path(shelf.atlas, shelved.tour, step)
     return Response(qr_code(link, "svg"), mimetype="image/svg+xml")
 
 

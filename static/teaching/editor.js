@@ -1,9 +1,9 @@
 // Making a tour: capture views, write beside them, and put them in order.
 
-import { button, html, icon, iconButton, openDialog } from "../viewer/dom.js";
+import { button, html, icon, iconButton } from "../viewer/dom.js";
 import { Draft } from "./draft.js";
 import { StepForm } from "./form.js";
-import { fill, Lesson } from "./lesson.js";
+import { confirmFirst, fill, Lesson } from "./lesson.js";
 import { marked } from "./picking.js";
 import { ask, randomId, tourPath } from "./remote.js";
 import { complain, go } from "./routes.js";
@@ -128,6 +128,7 @@ class Editor {
     const { api, draft } = this;
     const href = new URL(tourPath(api, draft.content.id, "file"), api.atlas.root);
     const download = () => this.#afterSaving(() => html("a", { href, download: "" }).click());
+    const sheet = new URL(`author/tours/${api.atlas.id}/${draft.content.id}/sheet`, api.atlas.root);
     const removal = draft.content.in_recipe ? "Undo all changes" : "Delete tour";
     return html(
       "div",
@@ -135,11 +136,12 @@ class Editor {
       html(
         "p",
         { class: "quiet" },
-        "To test a class, keep the tour from visitors and teach it live: then nobody can look ahead.",
+        "For an exam, hide the tour from visitors and teach it live: then nobody can look ahead.",
       ),
       html(
         "div",
         { class: "row" },
+        html("a", { class: "button", href: sheet, target: "_blank" }, "QR sheet"),
         button("Download", download),
         button(removal, () => this.#delete(removal)),
       ),
@@ -241,7 +243,6 @@ class Editor {
   #delete(label) {
     const { api, draft } = this;
     const proceed = async () => {
-      dialog.close();
       await draft.abandon();
       await ask(api, "DELETE", draft.path).then(
         () => this.lesson.close(),
@@ -251,16 +252,7 @@ class Editor {
     const warning = draft.content.in_recipe
       ? "The tour goes back to how it was built with the atlas."
       : "The tour and its results will be gone for good, and its links will stop working.";
-    const dialog = openDialog(
-      `${label}?`,
-      html("p", {}, warning),
-      html(
-        "div",
-        { class: "row" },
-        button("Keep it", () => dialog.close()),
-        button(label, proceed, { class: "primary" }),
-      ),
-    );
+    confirmFirst(`${label}?`, warning, "Keep it", [label, proceed]);
   }
 
   /** @param {() => unknown} action */
@@ -273,7 +265,10 @@ class Editor {
   #showStatus(problem) {
     const { api, draft } = this;
     this.#status.textContent = problem ? "Not saved" : draft.unsaved ? "Saving…" : "Saved";
-    if (!draft.unsaved) this.#problem.hidden = true;
+    if (!draft.unsaved) {
+      this.#problem.hidden = true;
+      dispatchEvent(new Event("lessonchanged"));
+    }
     if (!problem) return;
     const theirs = () => draft.abandon().then(() => go(api, { edit: draft.content.id }));
     const mine = () => draft.overwrite().catch((error) => complain(api, error));

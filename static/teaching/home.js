@@ -39,7 +39,7 @@ export async function showHome(api, index, { open, invite }) {
   const refresh = () => ask(api, "GET", tourPath(api, "index.json")).then(draw, () => {});
   draw(index);
   if (open) tab.open();
-  if (api.atlas.author) addEventListener("lessonclosed", refresh);
+  if (api.atlas.author) addEventListener("lessonchanged", refresh);
 }
 
 /** @typedef {(prepare: () => Promise<Record<string, string>>) => unknown} Enter */

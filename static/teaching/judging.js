@@ -2,7 +2,6 @@
 
 import { add, cross, scale, unit } from "../viewer/vectors.js";
 import { ask, tourPath } from "./remote.js";
-import { light } from "./travel.js";
 
 /** @import {Api} from "../viewer/controls/api.js" */
 /** @import {Named} from "../viewer/naming.js" */
@@ -29,7 +28,7 @@ export async function judge(api, { tour, step, student }, answer, touched) {
   const near = [...touched];
   if (answer.normal) {
     // The browser knows only the labels that it shows, and the question may have hidden these.
-    await light(api, solution.structure);
+    api.highlight(solution.structure);
     await api.whenSharp();
     near.push(...underFingertip(api, answer).flatMap(api.structuresAt));
   }

@@ -1,6 +1,6 @@
 // The panel beside the picture, or below it on a phone. It holds one tour, editor or class.
 
-import { byId, html, iconButton } from "../viewer/dom.js";
+import { addStyles, button, byId, html, iconButton, openDialog } from "../viewer/dom.js";
 import { Marks } from "./marks.js";
 
 /** @import {Api} from "../viewer/controls/api.js" */
@@ -16,10 +16,7 @@ let styles;
 let present;
 
 export function loadStyles() {
-  const href = new URL("teaching.css", import.meta.url);
-  styles ??= new Promise((done) =>
-    document.head.append(html("link", { rel: "stylesheet", href, onload: done, onerror: done })),
-  );
+  styles ??= addStyles(new URL("teaching.css", import.meta.url));
   return styles;
 }
 
@@ -103,7 +100,7 @@ export class Lesson {
     this.locate({});
     document.body.classList.remove("focused");
     this.api.hideNames(false);
-    dispatchEvent(new Event("lessonclosed"));
+    dispatchEvent(new Event("lessonchanged"));
   }
 }
 
@@ -117,6 +114,23 @@ export function fill(element, ...children) {
   element.replaceChildren(...html("div", {}, ...children).childNodes);
   const again = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+}
+
+/**
+ * Asks before doing what cannot be undone.
+ * @param {string} question
+ * @param {string} warning
+ * @param {string} no the label of the way back
+ * @param {[string, () => unknown]} yes a label and the deed
+ */
+export function confirmFirst(question, warning, no, [label, deed]) {
+  const proceed = () => {
+    dialog.close();
+    deed();
+  };
+  const ways = [button(no, () => dialog.close()), button(label, proceed, { class: "primary" })];
+  const row = html("div", { class: "row" }, ...ways);
+  const dialog = openDialog(question, html("p", {}, warning), row);
 }
 
 /** @param {string} markup from the server, which has made it harmless */

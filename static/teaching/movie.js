@@ -4,7 +4,7 @@ import { html } from "../viewer/dom.js";
 import { verdictBox, words } from "./asking.js";
 import { fill, loadStyles } from "./lesson.js";
 import { Marks } from "./marks.js";
-import { laidOut, light, partWay, swung } from "./travel.js";
+import { laidOut, partWay, swung } from "./travel.js";
 
 /** @import {Api} from "../viewer/controls/api.js" */
 /** @import {View} from "../viewer/view.js" */
@@ -51,7 +51,7 @@ export async function prepare(api, captions) {
       const { solution } = question;
       api.hideNames(false);
       fill(caption, verdictBox(question, solution));
-      await aim(() => light(api, solution.structure));
+      await aim(() => api.highlight(solution.structure));
     },
     swing: () => aim(() => api.setView(swung(api.getView()))),
     /** @param {number} share of the way to where the last of the above leads */

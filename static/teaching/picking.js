@@ -19,9 +19,11 @@ const MARK = "?"; // see server/teaching/questions.py
 export function structureList(api, chosen, choose) {
   const all = api.structures().filter(({ inside }) => inside);
   all.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
-  const options = all.map(({ layer, id, name }) =>
-    html("option", { selected: layer === chosen?.layer && id === chosen.id && "" }, name),
-  );
+  const options = all.map(({ layer, id, name }, index) => {
+    const selected = layer === chosen?.layer && id === chosen.id && "";
+    const twinned = [all[index - 1], all[index + 1]].some((other) => other?.name === name);
+    return html("option", { selected }, twinned ? `${name} (${layer})` : name);
+  });
   const onchange = () => {
     const { layer, id, name } = all[list.selectedIndex - 1];
     choose({ layer, id, name });

@@ -8,7 +8,7 @@ import { ask, Refusal, randomId, remembered, tourPath } from "./remote.js";
 import { complain, go } from "./routes.js";
 import { scoreSheet } from "./score.js";
 import { stepBar } from "./steps.js";
-import { FLIGHT_MS, laidOut, light, swing } from "./travel.js";
+import { FLIGHT_MS, laidOut, swing } from "./travel.js";
 
 /** @import {Api} from "../viewer/controls/api.js" */
 /** @import {Named} from "../viewer/naming.js" */
@@ -117,7 +117,7 @@ class Player {
     if (this.#finished) return;
     await laidOut();
     if (move === this.#moves) await api.setView(this.step.view, FLIGHT_MS);
-    if (move === this.#moves && this.#verdict) await light(api, this.#verdict.solution.structure);
+    if (move === this.#moves && this.#verdict) api.highlight(this.#verdict.solution.structure);
     if (move === this.#moves && this.step.turn) await swing(api);
   }
 
@@ -187,7 +187,7 @@ class Player {
     await laidOut();
     // Someone who has lost their way goes back to the view in which the author saw the structure.
     if (move === this.#moves && !verdict.correct) await api.setView(step.view, FLIGHT_MS / 2);
-    if (move === this.#moves) await light(api, verdict.solution.structure);
+    if (move === this.#moves) api.highlight(verdict.solution.structure);
   }
 
   #again() {

@@ -1,15 +1,15 @@
 // Teaching a live class. This screen is likely on a projector, so it gives no answer away either.
 
-import { button, html, openDialog } from "../viewer/dom.js";
+import { button, html } from "../viewer/dom.js";
 import { choiceButtons, onAnswerTap, tallyBars, words } from "./asking.js";
 import { Broadcast } from "./broadcast.js";
 import { Door } from "./door.js";
-import { counted, fill, Lesson, prose } from "./lesson.js";
+import { confirmFirst, counted, fill, Lesson, prose } from "./lesson.js";
 import { marked, structureList } from "./picking.js";
 import { ask, classPath, pause, tourPath } from "./remote.js";
 import { complain } from "./routes.js";
 import { stepBar } from "./steps.js";
-import { FLIGHT_MS, laidOut, light, swing } from "./travel.js";
+import { FLIGHT_MS, laidOut, swing } from "./travel.js";
 
 /** @import {Api} from "../viewer/controls/api.js" */
 /** @import {Named} from "../viewer/naming.js" */
@@ -225,29 +225,17 @@ class Teacher {
   async #reveal() {
     await this.#tell("POST", "reveal");
     const { tally } = this.desk.card ?? {};
-    if (tally) await light(this.api, tally.solution.structure);
+    if (tally) this.api.highlight(tally.solution.structure);
   }
 
   #confirmEnd() {
     const end = () => {
-      dialog.close();
       this.#prepare();
       this.#tell("POST", "end");
     };
-    const dialog = openDialog(
-      "End the class?",
-      html(
-        "p",
-        {},
-        "Students stop following you, and the code stops working. The results are kept.",
-      ),
-      html(
-        "div",
-        { class: "row" },
-        button("Go on teaching", () => dialog.close()),
-        button("End it", end, { class: "primary" }),
-      ),
-    );
+    const warning =
+      "Students stop following you, and the code stops working. The results are kept.";
+    confirmFirst("End the class?", warning, "Go on teaching", ["End it", end]);
   }
 
   #count() {

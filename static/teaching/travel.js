@@ -1,18 +1,15 @@
-// How lessons move the camera and light a structure up.
+// How lessons move the camera.
 
 import { between } from "../viewer/camera.js";
 import { compose, turnAbout } from "../viewer/vectors.js";
-import { EXTRAS } from "../viewer/view.js";
 import { pause } from "./remote.js";
 
 /** @import {Api} from "../viewer/controls/api.js" */
-/** @import {StructureRef} from "../viewer/scene.js" */
 /** @import {View} from "../viewer/view.js" */
 
 export const FLIGHT_MS = 1400;
 export const SWING_MS = 6000;
 const SWING = (2 * Math.PI) / 3;
-const LIT_TINT = 0.65;
 
 /** Waits until the picture has the size that a changed panel leaves it. */
 export function laidOut() {
@@ -56,25 +53,4 @@ export function partWay(from, to, share) {
     projectionOrientation: now.solidTurn,
     projectionScale: now.solidHeight,
   };
-}
-
-/**
- * Shows a structure and fades the others, even where a question had it hidden. The camera stays.
- * @param {Api} api
- * @param {StructureRef} structure
- */
-export function light(api, { layer, id }) {
-  const view = api.getView();
-  const scene = view[EXTRAS];
-  const own = scene.labels?.[layer];
-  const hidden = own && { [layer]: { ...own, looks: { ...own.looks, [id]: "solid" } } };
-  const tint = Math.max(scene.tint ?? 0, LIT_TINT);
-  const lit = {
-    selected: { layer, id },
-    spotlight: true,
-    tint,
-    labels: { ...scene.labels, ...hidden },
-  };
-  const layers = view.layers.filter((/** @type {View} */ { name }) => name !== layer);
-  return api.setView({ ...view, layers, [EXTRAS]: { ...scene, ...lit } });
 }

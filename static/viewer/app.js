@@ -180,21 +180,32 @@ export class App {
   }
 
   /**
-   * Names a structure, fades the others and flies to it.
+   * Names a structure and fades the others, even if it was hidden.
    * @param {StructureRef} ref
-   * @param {number} [ms]
+   * @param {number} [leastTint]
    */
-  async feature(ref, ms) {
+  highlight(ref, leastTint = 0) {
     const found = resolve(this.atlas, ref);
-    if (!found) return;
+    if (!found) return undefined;
     const { hierarchy, structure } = found;
     this.change((scene) => {
       const showing = scene.labels[ref.layer];
       if (hierarchy.look(showing, structure) === "hidden")
         hierarchy.setLook(showing, structure, "solid");
-      Object.assign(scene, { selected: ref, spotlight: true });
+      const tint = Math.max(scene.tint, leastTint);
+      Object.assign(scene, { selected: ref, spotlight: true, tint });
     });
-    const place = hierarchy.place(structure);
+    return found;
+  }
+
+  /**
+   * Highlights a structure and flies to it.
+   * @param {StructureRef} ref
+   * @param {number} [ms]
+   */
+  async feature(ref, ms) {
+    const found = this.highlight(ref);
+    const place = found?.hierarchy.place(found.structure);
     if (!place) return;
     const pose = { ...this.engine.camera, position: place.inside };
     const close = zoomToFit(place.corners, pose, this.layout, this.size);

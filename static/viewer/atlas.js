@@ -12,6 +12,7 @@ import { dot, transform, turnOf, unit } from "./vectors.js";
  * @property {number} [parent]
  * @property {string} [acronym]
  * @property {string} [description]
+ * @property {boolean} [unnamed] an id that no table names
  * @property {number} [voxels] its own, without its children's
  * @property {Vector[]} [bounds_nm]
  * @property {Vector} [inside_nm]
@@ -64,7 +65,6 @@ import { dot, transform, turnOf, unit } from "./vectors.js";
  * @property {boolean} author whether the visitor has signed in as the author
  * @property {boolean} reaches_phones
  * @property {string | null} public_url
- * @property {string | null} tours the address of that part
  * @property {string[]} worker_scripts relative to the page
  * @property {string[]} extensions modules to start, relative to the page
  * @property {Layer[]} layers
@@ -93,7 +93,7 @@ export class Atlas {
     this.root = new URL(page.root, location.href);
     this.first = page.first_view;
     this.images = page.layers.filter((layer) => layer.kind === "image");
-    this.labels = page.layers.filter((layer) => layer.kind === "labels").map(Hierarchy.of);
+    this.labels = page.layers.filter((l) => l.kind === "labels").map((l) => new Hierarchy(l));
     this.reference = /** @type {Layer} */ (page.layers.find((l) => l.name === page.reference));
     this.voxel = this.reference.voxel_size_nm;
     this.origin = transform(this.reference.to_frame, [0, 0, 0]);

@@ -58,6 +58,16 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
+/**
+ * Settles once a style sheet applies, or has failed: plain controls are better than none.
+ * @param {URL} href
+ */
+export function addStyles(href) {
+  return new Promise((done) =>
+    document.head.append(html("link", { rel: "stylesheet", href, onload: done, onerror: done })),
+  );
+}
+
 /** @param {string} name one of ours, or else an outline as SVG path data on a 24×24 grid */
 export function icon(name) {
   const d = ICONS[/** @type {keyof typeof ICONS} */ (name)] ?? name;

@@ -22,15 +22,9 @@ export class Hierarchy {
   #children = new Map();
 
   /** @param {Layer} layer */
-  static of(layer) {
-    return new Hierarchy(layer);
-  }
-
-  /** @param {Layer} layer */
   constructor(layer) {
     this.layer = layer;
-    // A table often names more structures than the labels hold.
-    for (const structure of layer.structures.filter((s) => s.voxels || s.bounds_nm)) {
+    for (const structure of layer.structures) {
       this.byId.set(structure.id, structure);
       if (structure.voxels) this.byMesh.set(structure.id, structure);
       this.byMesh.set(structure.mesh_id ?? structure.id, structure);

@@ -6,7 +6,7 @@ import { fetchAhead } from "./ahead.js";
 import { App } from "./app.js";
 import { awaitPicture } from "./arrival.js";
 import { Atlas } from "./atlas.js";
-import { byId, html } from "./dom.js";
+import { addStyles, byId } from "./dom.js";
 import { notify, reportTrouble } from "./notices.js";
 import { showPanes } from "./panes.js";
 
@@ -59,13 +59,6 @@ function stayStill(error) {
   document.body.classList.add("still-only");
 }
 
-function loadStyles() {
-  const href = new URL("../controls.css", import.meta.url);
-  return new Promise((onload) =>
-    document.head.append(html("link", { rel: "stylesheet", href, onload })),
-  );
-}
-
 async function start() {
   const opening = await linkedView().catch(() => {
     const text = "This link's view could not be found, so you see the whole atlas instead.";
@@ -85,7 +78,8 @@ async function start() {
   showPanes(app);
   awaitPicture(app);
   await ahead;
-  const [{ showControls }] = await Promise.all([import("./controls/controls.js"), loadStyles()]);
+  const styled = addStyles(new URL("../controls.css", import.meta.url));
+  const [{ showControls }] = await Promise.all([import("./controls/controls.js"), styled]);
   await showControls(app, embedded);
 }
 

@@ -28,6 +28,10 @@ function textWidth(words, size) {
   return measurer.measureText(words).width;
 }
 
+/** @type {(x: number, y: number, width: number, height: number) => Element} */
+const plate = (x, y, width, height) =>
+  svg("rect", { x, y, width, height, rx: 5, fill: SHADE, opacity: 0.78 });
+
 /**
  * Text on a dark plate, so that it reads on any tissue.
  * @param {string} words
@@ -42,7 +46,7 @@ function label(words, x, y, { align = 0, size = TITLE_SIZE, color = INK, turn = 
   return svg(
     "g",
     { transform: `translate(${x} ${y}) rotate(${turn})` },
-    svg("rect", { x: left, y: -height / 2, width, height, rx: 5, fill: SHADE, opacity: 0.78 }),
+    plate(left, -height / 2, width, height),
     svg("text", { x: left + 6, y: size * 0.36, fill: color, "font-size": size }, shown),
   );
 }
@@ -102,10 +106,12 @@ const crosshair = (x, y) =>
 /** @type {(lens: Lens) => Element[]} */
 function scaleBar({ scale: nmPerPixel, size: { width, height } }) {
   const nm = roundLength(nmPerPixel * Math.min(140, width / 4));
-  const bar = `M12 ${height - 16}v4h${nm / nmPerPixel}v-4`;
+  const [pixels, words] = [nm / nmPerPixel, lengthText(nm)];
+  const bar = { d: `M15 ${height - 17}v4h${pixels}v-4`, fill: "none", "stroke-width": 2 };
   return [
-    ...line(bar, INK, { class: "scale" }),
-    label(lengthText(nm), 8, height - 30, { size: 12 }),
+    plate(8, height - 38, Math.max(pixels, textWidth(words, 12)) + 14, 32),
+    svg("path", { class: "scale", stroke: INK, ...bar }),
+    svg("text", { x: 15, y: height - 23, fill: INK, "font-size": 12 }, words),
   ];
 }
 
@@ -149,7 +155,7 @@ function computed({ atlas, scene, specs, namesHidden }, { solid, size: { width, 
   const fitting = fuller.find((list) => !namesHidden && list.length < (width - 170) / 8);
   const words = fitting ? `Computed: ${fitting}` : "Computed";
   const style = { align: 1, size: 11, color: COMPUTED };
-  return names.size ? [label(words, width - 8, height - 38, style)] : [];
+  return names.size ? [label(words, width - 8, height - 44, style)] : [];
 }
 
 /** @type {(app: App, lens: Lens) => Element[]} */

@@ -112,6 +112,12 @@ def test_a_skin_starts_faded_and_stray_ids_hidden():
     assert view.looks == {"scan": {1: "faded", 4: "hidden"}}
 
 
+def test_a_models_version_of_a_drawn_structure_starts_hidden():
+    drawn = layer("drawn", kind="labels", structures=[structure(1)])
+    found = layer("found", kind="labels", computed=True, structures=[structure(1), structure(2)])
+    assert FirstView.of(manifest(drawn, found)).looks == {"drawn": {}, "found": {1: "hidden"}}
+
+
 def test_observed_images_come_first_and_only_fluorescence_blends():
     computed = layer("stain", computed=True)
     assert FirstView.of(manifest(computed, layer("a"), layer("b"))).images == ("a", "b")

@@ -118,7 +118,7 @@ def test_assets_are_compressed_and_kept_for_ever_while_pages_are_checked(client)
         client.get("/v/phantom/", headers={"If-None-Match": page.headers["ETag"]}).status_code
         == 304
     )
-    (script,) = (address for address in Page(page.text).addresses() if "visitor" in address)
+    (script,) = {address for address in Page(page.text).addresses() if "visitor" in address}
     path = urljoin("/v/phantom/", script)
     plain = client.get(path)
     assert "immutable" in plain.headers["Cache-Control"]

@@ -24,6 +24,7 @@ from atlaspress.commands._state import public_url_option, state_options
     multiple=True,
     help="A structure for the sheet, or a label layer for all of its own. It may be repeated.",
 )
+@click.option("--tour", metavar="ID", help="A tour for the sheet: a code for it, and one a step.")
 @public_url_option
 @state_options
 def command(
@@ -31,17 +32,19 @@ def command(
     output: Path,
     atlas: Path | None,
     structures: tuple[str, ...],
+    tour: str | None,
     **options: Any,
 ) -> None:
     """Write a QR code, or a printable sheet of pictures, captions and codes.
 
-    A LINK is a short link's name or id, or for one code any web address. With no LINK and no
-    --structures, a sheet holds the atlas's named links.
+    A LINK is a short link's name or id, or for one code any web address. With no LINK,
+    --structures or --tour, a sheet holds the atlas's named links.
 
     \b
     Examples:
       atlaspress qr poster-fig-2 -o code.svg
       atlaspress qr --atlas my-atlas --structures organs -o sheet.html
+      atlaspress qr --atlas my-atlas --tour the-nose -o tour.html
     """
     from atlaspress.server.addresses import Address
     from atlaspress.server.author import desk, sheets
@@ -49,8 +52,8 @@ def command(
     if output.suffix.lower() in (".html", ".htm"):
         if not atlas:
             raise click.UsageError("A sheet needs --atlas, the folder of the atlas that it shows.")
-        url = desk.write_sheet(atlas, output, links, structures=structures, **options)
-    elif len(links) == 1 and not structures:
+        url = desk.write_sheet(atlas, output, links, structures=structures, tour=tour, **options)
+    elif len(links) == 1 and not (structures or tour):
         url = desk.write_qr(links[0], output, **options)
     else:
         raise click.UsageError("A picture holds one LINK. For several, write an .html sheet.")

@@ -2,13 +2,11 @@
 // of a shared link (see atlas/views.py); screen positions are CSS pixels within `stage`.
 
 import { panelSize } from "../camera.js";
-import { button, byId, html } from "../dom.js";
+import { byId, html } from "../dom.js";
 import { locate } from "../marks.js";
 import { structuresAt } from "../naming.js";
 import { notify } from "../notices.js";
-import { resolve } from "../scene.js";
 import { readPoint, writePoint } from "../view.js";
-import { screenshot } from "./screenshot.js";
 
 /** @import {App} from "../app.js" */
 /** @import {Named, Tap} from "../naming.js" */
@@ -16,18 +14,18 @@ import { screenshot } from "./screenshot.js";
 /** @import {Sidebar} from "./sidebar.js" */
 /** @typedef {ReturnType<typeof createApi>} Api */
 
+const LIT_TINT = 0.65;
+
 /**
  * @param {App} app
  * @param {Sidebar} sidebar
- * @param {boolean} embedded
  */
-export function createApi(app, sidebar, embedded) {
+export function createApi(app, sidebar) {
   const { atlas, engine } = app;
-  const { id, title, api: served, author, tours } = atlas.page;
+  const { id, api: served, author } = atlas.page;
   const toNm = (/** @type {number[]} */ point) => readPoint(point, atlas.voxel) ?? [0, 0, 0];
   return {
-    atlas: { id, title, root: atlas.root, served, author, tours, voxelNm: atlas.voxel },
-    embedded,
+    atlas: { id, root: atlas.root, served, author, voxelNm: atlas.voxel },
     stage: app.stage,
 
     /** Every structure in the atlas. `inside` is a point well within it. */
@@ -41,16 +39,6 @@ export function createApi(app, sidebar, embedded) {
         }),
       ),
 
-    /**
-     * Whether a structure is another, or lies below it in the hierarchy.
-     * @param {StructureRef} part
-     * @param {StructureRef} whole
-     */
-    isPartOf(part, whole) {
-      const found = part.layer === whole.layer ? resolve(atlas, part) : undefined;
-      return Boolean(found?.hierarchy.lineage(found.structure).some(({ id }) => id === whole.id));
-    },
-
     getView: () => app.getView(),
 
     /**
@@ -61,11 +49,12 @@ export function createApi(app, sidebar, embedded) {
     setView: (view, ms = 0) => app.setView(view, ms),
 
     /**
-     * Names a structure, fades the others and flies to it.
+     * Names a structure, colours it strongly and fades the others. The camera stays.
      * @param {StructureRef} structure
-     * @param {number} [ms]
      */
-    feature: ({ layer, id }, ms) => app.feature({ layer, id }, ms),
+    highlight({ layer, id }) {
+      app.highlight({ layer, id }, LIT_TINT);
+    },
 
     /**
      * Hears of every change of the view, whoever makes it, up to once a frame.
@@ -131,9 +120,6 @@ export function createApi(app, sidebar, embedded) {
       engine.draw();
     },
 
-    /** A canvas with the view as it is now, marks included. */
-    screenshot: () => screenshot(app),
-
     /**
      * Hides every structure's name, each pin's text and the caption, as a quiz needs.
      * @param {boolean} hidden
@@ -147,17 +133,6 @@ export function createApi(app, sidebar, embedded) {
      * @param {() => HTMLElement} build called when the tab is first opened
      */
     addPanel: (label, icon, build) => sidebar.add(label, icon, build),
-
-    /**
-     * Adds a button to the top bar.
-     * @param {string} label
-     * @param {() => unknown} onclick
-     */
-    addButton(label, onclick) {
-      const element = button(label, onclick);
-      byId("actions").prepend(element);
-      return element;
-    },
 
     /** Adds an empty card over the foot of the picture. Fill, hide or remove it as you like. */
     addCard: () => byId("cards").appendChild(html("div", { class: "card" })),

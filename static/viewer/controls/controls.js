@@ -32,7 +32,7 @@ export async function showControls(app, embedded) {
   showCards(app);
   byId("actions").append(...(embedded ? [wayOut(app)] : actions(app)));
 
-  const api = createApi(app, sidebar, embedded);
+  const api = createApi(app, sidebar);
   Object.assign(window, { atlaspress: api });
   for (const address of atlas.page.extensions) {
     (await import(new URL(address, location.href).href)).default(api);

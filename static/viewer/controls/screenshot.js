@@ -13,7 +13,7 @@ const STILL_QUALITY = 0.6;
  * All panels, at the screen's resolution.
  * @param {App} app
  */
-export async function screenshot(app) {
+async function screenshot(app) {
   const overlays = await Promise.all(app.panels.map((panel) => asImage(drawMarks(app, panel))));
   const source = app.engine.canvas;
   app.engine.draw();

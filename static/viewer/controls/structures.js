@@ -92,8 +92,22 @@ function groups(app) {
     const { computed } = members[0].layer;
     const titled = name && (names.length > 1 || computed);
     const heading = titled ? html("h2", {}, name, " ", computed && computedBadge()) : undefined;
-    return [heading, entryList(app, entries, "top")];
+    return [heading, ...lists(app, entries)];
   });
+}
+
+/**
+ * Ids that a table leaves out are mostly stray voxels, and are folded away.
+ * @param {App} app
+ * @param {import("./tree.js").Entry[]} entries
+ */
+function lists(app, entries) {
+  const named = entries.filter(({ structure }) => !structure.unnamed);
+  const strays = entries.filter(({ structure }) => structure.unnamed);
+  if (!named.length || !strays.length) return [entryList(app, entries, "top")];
+  const summary = html("summary", { class: "quiet" }, `${strays.length} without a name`);
+  const folded = html("details", { class: "strays" }, summary, entryList(app, strays, "top"));
+  return [entryList(app, named, "top"), folded];
 }
 
 /** @param {App} app */

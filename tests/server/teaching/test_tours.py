@@ -1,9 +1,12 @@
 import json
+import re
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
 
 from atlaspress.atlas.errors import InputError
+from atlaspress.server.author.desk import write_sheet
 from atlaspress.server.backups import backup, restore
 from atlaspress.server.site import export_site
 from tests.lessons import (
@@ -162,6 +165,22 @@ def test_results_hold_first_answers_and_names_that_stay_text(client, author):
     assert list(rows[0])[4::2] == ["Q1 Find: Ball", "Q2 Name: Rod"]
     client.post("/author/tours/phantom/shapes/clear", headers=client.author)
     assert table(client.get(f"{TOUR}/results.csv", headers=client.author).data) == []
+
+
+def test_a_tours_sheet_leads_to_each_step_and_gives_no_answer_away(
+    client, author, atlas, state, tmp_path
+):
+    publish(author, [STEPS[0], STEPS[2] | {"title": "The long ROD"}], published=False)
+    page = client.get("/author/tours/phantom/shapes/sheet", headers=client.author).text
+    start = f"{PUBLIC}/v/phantom/?tour=shapes"
+    links = [unescape(link) for link in re.findall('class="address" href="(.*?)"', page)]
+    assert links == [start, f"{start}&step=one", f"{start}&step=three"]
+    assert re.findall("<strong>(.*?)<", page) == ["Shapes", "Welcome"]
+    assert "is a draft" in page
+    assert author("GET", f"{TOUR}/tour.json")["steps"][1]["title"] == ""
+    write_sheet(atlas, tmp_path / "sheet.html", tour="shapes", state=state)
+    assert (tmp_path / "sheet.html").read_text(encoding="utf-8") == page
+    assert client.get("/author/tours/phantom/shapes/sheet").status_code == 401
 
 
 def test_a_static_site_gets_published_tours_with_their_solutions(author, atlas, state, tmp_path):
