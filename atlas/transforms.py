@@ -128,7 +128,8 @@ def read_transform(folder: Path, section: int) -> Transform:
 def write_transforms(folder: Path, transforms: Mapping[int, Transform]) -> None:
     """Store the transforms of a series, by section number."""
     entries: dict[int, dict[str, object]] = {}
-    for number, transform in sorted(transforms.items()):
+    for number in sorted(transforms):
+        transform = transforms[number]
         entries[number] = {"affine": transform.affine[:2].tolist()}
         if transform.grid_nm is not None:
             entries[number]["cell_nm"] = transform.cell_nm

@@ -1,7 +1,7 @@
 """The steps from the portraits of a series to the transform of each section, in order."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
@@ -14,32 +14,34 @@ from atlaspress.atlas.transforms import Transform
 from atlaspress.conversion.registration.blocks import solve_blocks
 from atlaspress.conversion.registration.elastic import solve_elastic
 from atlaspress.conversion.registration.findings import Finding
-from atlaspress.conversion.registration.grids import Grid, Stack, grid_of, poses_of, rebased
+from atlaspress.conversion.registration.grids import Grid, grid_of, rebase
 from atlaspress.conversion.registration.landmarks import Landmarks
-from atlaspress.conversion.registration.matches import Match
-from atlaspress.conversion.registration.matching import Matcher, Pair, match_stored_near
+from atlaspress.conversion.registration.matches import Fit, Match, Pair
+from atlaspress.conversion.registration.matching import Matcher, refine_stored
 from atlaspress.conversion.registration.pictures import angle_of, shift, turn
 from atlaspress.conversion.registration.poses import Poses, find_face_down, solve_poses
 from atlaspress.conversion.registration.screening import screen
 from atlaspress.conversion.registration.settings import RegistrationSettings
 from atlaspress.conversion.registration.shape import keep_shape
+from atlaspress.conversion.registration.shelves import Stack
 
 _DISAGREEING = 0.12  # of the tissue's size: how far a link may put it from where its pose does
 
 
 @dataclass
 class Aligner:
-    """Aligns the sections that a matcher has surveyed."""
+    """Aligns the sections that a matcher has surveyed, and puts them on a stack."""
 
+    stack: Stack
     matcher: Matcher
     settings: RegistrationSettings
     landmarks: Landmarks
     findings: dict[int, Finding] = field(default_factory=dict)
     mirrored: set[int] = field(default_factory=set)
 
-    def align_sound(self) -> Stack:
+    def align_sound(self) -> None:
         """Screen the sections, and align those that are sound."""
-        matcher, settings = self.matcher, self.settings
+        stack, matcher, settings = self.stack, self.matcher, self.settings
         found, kept = screen(matcher), {*settings.keep, *self.landmarks.points}
         self.findings = {
             n: replace(finding, left_out=False) if n in kept else finding
@@ -55,21 +57,20 @@ class Aligner:
         self._find_faces(sound)
         poses = self._solve_poses(sound)
         depths = np.array(sound, float) / max(1, math.gcd(*np.diff(sound)))
-        stack = self._solve(poses, depths)
-        poses = poses_of(stack)
+        self._solve(poses, depths)
+        poses = {number: stack.poses[number] for number in sound}
         reflections = [
             np.linalg.inv(poses[b]) @ self._linked((a, b), wrong_way=True).affine @ poses[a]
             for a, b in pairwise(sound)
         ]
         changes = keep_shape(poses, matcher.sketches, depths, reflections)
-        stack = rebased(stack, changes, matcher.sketches)
+        rebase(stack, changes, matcher.sketches)
         if self.landmarks.points and settings.method != "rigid":
-            stack = self.landmarks.pull(stack, grid_of(stack, poses_of(stack), matcher.sketches))
-        return stack
+            self.landmarks.pull(stack, grid_of(stack, stack.poses, matcher.sketches))
 
-    def add_bridged(self, stack: Stack) -> Stack:
+    def add_bridged(self) -> None:
         """Fit each bridged section between its sound neighbours, which stay where they are."""
-        sound = np.array(list(stack))
+        stack, sound = self.stack, np.array(list(self.stack))
         sides = {
             number: [int(n) for n in (*sound[sound < number][-1:], *sound[sound > number][:1])]
             for number, finding in self.findings.items()
@@ -82,36 +83,30 @@ class Aligner:
             if (anchors := [n for pair in pins if number in pair for n in pair if n in stack])
         }
         sides |= pinned
-        fitted = [
-            n for n in sides if n in pinned or self.findings[n].fault not in ("blank", "foreign")
-        ]
-        pairs = [(side, number) for number in fitted for side in sides[number]]
-        self.matcher.link(pairs)
-        for number in fitted:
+        fitted = {n for n in sides if self.findings[n].fault not in ("blank", "foreign")}
+        linked = [number for number in sides if number in fitted or number in pinned]
+        self.matcher.link((side, number) for number in linked for side in sides[number])
+        for number in linked:
             self._find_face_between(number, sides[number])
-        matches = {pair: self._linked(pair) for pair in pairs}
-        if self.settings.method != "rigid":
-            for faults, torn in ((("torn", "folded"), True), (("unlike",), False)):
-                starts = {p: matches[p] for p in pairs if self.findings[p[1]].fault in faults}
-                matches |= self.matcher.refine(starts, torn=torn)
-            matches = {pair: self.landmarks.honoured(pair, m) for pair, m in matches.items()}
-        else:
-            matches |= self.matcher.refine({p: matches[p] for p in pairs if p[1] not in pinned})
-        added = {
-            number: self._between(stack, {s: matches[s, number] for s in sides[number]}, number)
-            if number in fitted
-            else self._beside(stack, sides[number][0], number)
-            for number in sides
-        }
-        return dict(sorted((stack | added).items()))
+        if self.settings.method == "rigid":
+            fitted -= pinned.keys()
+        starts = {(s, n): self._linked((s, n)) for n in sorted(fitted) for s in sides[n]}
+        matches = self._refine("Fitting damaged sections", starts)
+        for number, own in sides.items():
+            if number in fitted:
+                stack[number] = self._between({side: matches[side, number] for side in own}, number)
+            elif number in pinned:
+                self._pin(number, own)
+            else:
+                stack[number] = self._beside(own[0], number)
 
-    def remarks(self, stack: Stack) -> dict[int, Finding]:
+    def remarks(self) -> dict[int, Finding]:
         """All findings, with the sections that were put right and are not in the recipe."""
-        upright = {n: np.cos(angle_of(transform.affine)) for n, transform in stack.items()}
+        upright = {n: np.cos(angle_of(pose)) for n, pose in self.stack.poses.items()}
         # Where sections lie every which way, none of them is the wrong way round.
         orderly = np.mean(np.abs(list(upright.values())) > 0.7) > 0.8
         remarks = dict(self.findings)
-        for number in stack:
+        for number in self.stack:
             if number in self.mirrored and number not in self.settings.flip:
                 remark = Finding("face down", "mounted face down, and mirrored")
             elif orderly and upright[number] < -0.7:
@@ -136,53 +131,67 @@ class Aligner:
         if np.mean(gains) > 0.06 and min(gains) > 0 and number not in self.settings.keep:
             self.mirrored.add(number)
 
-    def _linked(self, pair: Pair, *, wrong_way: bool = False) -> Match:
+    def _linked(self, pair: Pair, *, wrong_way: bool = False) -> Fit:
         opposite = (pair[0] in self.mirrored) != (pair[1] in self.mirrored)
         return self.matcher.links[pair].facing(opposite=opposite != wrong_way)
 
     def _solve_poses(self, sound: Collection[int]) -> Poses:
         sketches = {number: self.matcher.sketches[number] for number in sound}
         pairs = sorted((a, b) for a, b in self.matcher.links if a < b and {a, b} <= sketches.keys())
-        matches = {pair: self._linked(pair) for pair in pairs}
-        leads = [matches[pair].score - self.matcher.links[pair].chance for pair in pairs]
-        return solve_poses(sketches, matches, np.maximum(leads, 0.02) ** 3, self.mirrored)
+        affines = {pair: self._linked(pair).affine for pair in pairs}
+        leads = [self._linked(pair).score - self.matcher.links[pair].chance for pair in pairs]
+        return solve_poses(sketches, affines, np.maximum(leads, 0.02) ** 3, self.mirrored)
 
-    def _solve(self, poses: Poses, depths: Floats) -> Stack:
-        if self.settings.method == "blocks" and len(poses) > 1:
-            return solve_blocks(self.matcher, poses, partial(self._match_finely, poses))
+    def _solve(self, poses: Poses, depths: Floats) -> None:
+        method, sketches = self.settings.method, self.matcher.sketches
+        if method == "rigid" or len(poses) == 1:
+            self._solve_rigid(poses)
+        elif method == "blocks":
+            solve_blocks(self.stack, self.matcher, poses, partial(self._match_finely, poses))
+        else:
+            matches = self._match_finely(poses, list(pairwise(poses)))
+            grid = Grid.around(poses, sketches, (match.cell_nm for match in matches.values()))
+            solve_elastic(self.stack, poses, matches, grid, depths)
+
+    def _solve_rigid(self, poses: Poses) -> None:
         matches = self._match_finely(poses, list(pairwise(poses)))
-        if self.settings.method == "rigid" or not matches:
-            pinned = {pair: self._linked(pair) for pair, _, _ in self.landmarks.pairs()}
-            matches |= {pair: match for pair, match in pinned.items() if poses.keys() >= set(pair)}
-            sketches = {number: self.matcher.sketches[number] for number in poses}
-            trust = np.array([100.0 if pair in pinned else 1.0 for pair in matches])
-            poses = solve_poses(sketches, matches, trust, self.mirrored)
-            return {number: Transform(pose) for number, pose in poses.items()}
-        grid = Grid.around(poses, self.matcher.sketches, (m.cell_nm for m in matches.values()))
-        return solve_elastic(poses, matches, grid, depths)
+        pinned = [pair for pair, _, _ in self.landmarks.pairs() if poses.keys() >= set(pair)]
+        affines = {pair: match.affine for pair, match in matches.items()}
+        affines |= {pair: self._linked(pair).affine for pair in pinned}
+        trust = np.array([100.0 if pair in pinned else 1.0 for pair in affines])
+        sketches = {number: self.matcher.sketches[number] for number in poses}
+        for number, pose in solve_poses(sketches, affines, trust, self.mirrored).items():
+            self.stack[number] = Transform(pose)
 
-    def _match_finely(self, poses: Poses, pairs: list[Pair]) -> dict[Pair, Match]:
+    def _match_finely(self, poses: Poses, pairs: list[Pair]) -> Mapping[Pair, Match]:
         """Refine each pair's own link, or, where the other links outvoted it, what they imply."""
-        matcher = self.matcher
-        matcher.link(pairs)
-        starts, outvoted = {pair: self._linked(pair) for pair in pairs}, {}
-        for a, b in pairs:
-            implied, sketch = poses[b] @ np.linalg.inv(poses[a]), matcher.sketches[a]
-            apart = apply_affine(implied - starts[a, b].affine, sketch.outline_nm)
+        self.matcher.link(pairs)
+        starts = {pair: self._linked(pair) for pair in pairs}
+        for (a, b), start in starts.items():
+            implied, sketch = poses[b] @ np.linalg.inv(poses[a]), self.matcher.sketches[a]
+            apart = apply_affine(implied - start.affine, sketch.outline_nm)
             if np.hypot(*apart.T).max() > _DISAGREEING * sketch.extent_nm:
-                portraits = matcher.portraits[a], matcher.portraits[b]
-                outvoted[a, b] = partial(match_stored_near, *portraits, implied, starts[a, b].look)
-        matches = matcher.refine(starts | matcher.run("Matching sections again", outvoted))
-        return {pair: self.landmarks.honoured(pair, match) for pair, match in matches.items()}
+                starts[a, b] = replace(start, affine=implied)
+        return self._refine("Matching in detail", starts)
 
-    def _between(self, stack: Stack, matches: Mapping[int, Match], number: int) -> Transform:
+    def _refine(self, title: str, starts: Mapping[Pair, Fit]) -> Mapping[Pair, Match]:
+        portraits, elastic = self.matcher.portraits, self.settings.method != "rigid"
+        torn = {n for n, f in self.findings.items() if elastic and f.fault in ("torn", "folded")}
+        pins = self.landmarks.shared
+        jobs = {
+            (a, b): partial(refine_stored, portraits[a], portraits[b], fit, b in torn, pins((a, b)))
+            for (a, b), fit in starts.items()
+        }
+        return self.matcher.run(title, jobs)
+
+    def _between(self, matches: Mapping[int, Match], number: int) -> Transform:
         """The blend of where each neighbour's tissue is found on a section."""
-        poses = {side: stack[side].affine for side in matches}
+        poses = {side: self.stack.poses[side] for side in matches}
         grid = Grid.around(poses, self.matcher.sketches, (m.cell_nm for m in matches.values()))
         best = max(matches, key=lambda side: matches[side].score)
         places, weights = {}, {}
         for side, match in matches.items():
-            on_side = stack[side].to_section(grid.nodes_nm)
+            on_side = self.stack[side].to_section(grid.nodes_nm)
             places[side] = match.to_moving(on_side)
             weights[side] = (match.trust_at(on_side) + 0.01) / abs(side - number)
         extent_nm = self.matcher.sketches[best].extent_nm
@@ -198,9 +207,18 @@ class Aligner:
         like = matches[best].affine @ poses[best]
         return grid.through(reached, total**2, like, elastic=self.settings.method != "rigid")
 
-    def _beside(self, stack: Stack, side: int, number: int) -> Transform:
+    def _pin(self, number: int, anchors: Sequence[int]) -> None:
+        """Place a section by its landmarks alone."""
+        stack = self.stack
+        pose = self._linked((anchors[0], number)).affine @ stack.poses[anchors[0]]
+        stack[number] = Transform(pose)
+        if self.settings.method != "rigid":
+            grid = Grid.around({number: pose}, self.matcher.sketches, ())
+            self.landmarks.pull_onto(stack, grid, number, anchors)
+
+    def _beside(self, side: int, number: int) -> Transform:
         """A section that nothing can be matched on, centred on its neighbour as it was scanned."""
         sketches = self.matcher.sketches
-        centre = apply_affine(np.linalg.inv(stack[side].affine), sketches[side].centre_nm)
+        centre = apply_affine(np.linalg.inv(self.stack.poses[side]), sketches[side].centre_nm)
         facing = turn(0, mirrored=number in self.mirrored)
         return Transform(shift(sketches[number].centre_nm) @ facing @ shift(-centre))

@@ -5,50 +5,47 @@ Dice. The best-agreeing pair of sections across each border then says how two bl
 that difference is spread evenly over the sections between the blocks' references.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats, apply_affine
-from atlaspress.atlas.transforms import Transform
-from atlaspress.conversion.registration.grids import Grid, Stack
-from atlaspress.conversion.registration.matches import Match
-from atlaspress.conversion.registration.matching import Matcher, Pair, Stored
+from atlaspress.conversion.registration.grids import Grid
+from atlaspress.conversion.registration.matches import Match, Pair
+from atlaspress.conversion.registration.matching import Matcher, Stored
 from atlaspress.conversion.registration.pictures import Picture
 from atlaspress.conversion.registration.poses import Poses
+from atlaspress.conversion.registration.shelves import Stack
 
 _BLOCK = 5
 _DICE_PX = 192
 
 
 def solve_blocks(
-    matcher: Matcher, poses: Poses, match_finely: Callable[[list[Pair]], dict[Pair, Match]]
-) -> Stack:
-    """The transforms of rigidly posed sections, block by block."""
+    stack: Stack,
+    matcher: Matcher,
+    poses: Poses,
+    match_finely: Callable[[list[Pair]], Mapping[Pair, Match]],
+) -> None:
+    """Put the transforms of rigidly posed sections on the stack, block by block."""
     numbers = list(poses)
     blocks = [numbers[start : start + _BLOCK] for start in range(0, len(numbers), _BLOCK)]
     references, borders = _choose(matcher, poses, blocks)
     inner = [(r, n) for r, block in zip(references, blocks, strict=True) for n in block if n != r]
     matches = match_finely([*inner, *borders])
     grid = Grid.around(poses, matcher.sketches, (match.cell_nm for match in matches.values()))
-
-    def lying(number: int, reached_nm: Floats) -> Transform:
-        field_nm = apply_affine(np.linalg.inv(poses[number]), reached_nm) - grid.nodes_nm
-        return grid.transform(poses[number], field_nm)
-
-    within = {r: lying(r, apply_affine(poses[r], grid.nodes_nm)) for r in references}
+    nodes = grid.nodes_nm
+    for r in references:
+        stack[r] = grid.transform(poses[r], np.zeros_like(nodes))
     for r, n in inner:
-        within[n] = lying(n, matches[r, n].to_moving(within[r].to_section(grid.nodes_nm)))
-    stack = {number: within[number] for number in numbers}
+        stack[n] = grid.reaching(poses[n], matches[r, n].to_moving(stack[r].to_section(nodes)))
     for (start, end), (a, b), later in zip(pairwise(references), borders, blocks[1:], strict=True):
-        reached = matches[a, b].to_moving(within[a].to_section(grid.nodes_nm))
-        step = within[b].to_atlas(reached) - grid.nodes_nm
-        for number in numbers[numbers.index(start) + 1 : numbers.index(end)]:
-            share = (number in later) - (number - start) / (end - start)
-            stack[number] = lying(number, within[number].to_section(grid.nodes_nm + share * step))
-    return stack
+        step = stack[b].to_atlas(matches[a, b].to_moving(stack[a].to_section(nodes))) - nodes
+        for n in numbers[numbers.index(start) + 1 : numbers.index(end)]:
+            share = (n in later) - (n - start) / (end - start)
+            stack[n] = grid.reaching(poses[n], stack[n].to_section(nodes + share * step))
 
 
 def _choose(

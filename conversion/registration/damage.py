@@ -6,60 +6,66 @@ import cv2
 import numpy as np
 
 from atlaspress.atlas.geometry import Array
-from atlaspress.conversion.registration.matches import Match, pair_extent_nm
+from atlaspress.conversion.registration.matches import Fit, match_near, pair_extent_nm
 from atlaspress.conversion.registration.matching import Stored
-from atlaspress.conversion.registration.pictures import blurred
+from atlaspress.conversion.registration.pictures import TISSUE, blurred
 
 _ACROSS_PX = 144
 _AGREEING = 0.4  # the least score of the two neighbours
-_TISSUE = 0.15  # of the strongest stain
 
 
 @dataclass(frozen=True)
 class Damage:
     """The largest fault of each kind, as a share of the tissue."""
 
-    gap: float = 0.0
-    fold: float = 0.0
+    gap: float
+    fold: float
+    doubt: float  # 1, or more where anatomy itself changes much between the other two
 
 
 def measure_damage(
-    first: Stored, own: Stored, second: Stored, to_own: Match, to_second: Match, between: bool
-) -> Damage:
-    """Compare a section with two others, in the frame of the first.
+    first: Stored,
+    own: Stored,
+    second: Stored,
+    to_own: Fit,
+    to_second: Fit,
+    between: bool,
+    apart: float,
+) -> Damage | None:
+    """Compare a section with two others, in the frame of the first; None if they cannot tell.
 
     Unless it lies `between` them, its outline may shrink or grow with the anatomy, so only gaps
-    within it count.
+    within it count. The outer two of the three lie `apart` sections from each other.
     """
     portraits = [stored.load() for stored in (first, own, second)]
     if to_second.score < _AGREEING:
-        return Damage()
+        return None
     if any(p.sketch.fills_scan for p in portraits) or {to_own.look, to_second.look} != {"stain"}:
-        return Damage()
+        return None
     pixel_nm = max(pair_extent_nm(*portraits[:2]) / _ACROSS_PX, portraits[0].channels.pixel_nm)
-    frame, *others = (portrait.stain(pixel_nm) for portrait in portraits)
+    frame = portraits[0].stain(pixel_nm)
     centres = frame.centres()
     before = frame.pixels
     section, after = (
-        picture.at(match.to_moving(centres))
-        for picture, match in zip(others, (to_own, to_second), strict=True)
+        other.stain(pixel_nm).at(match_near(portraits[0], other, fit).to_moving(centres))
+        for other, fit in zip(portraits[1:], (to_own, to_second), strict=True)
     )
     least = np.minimum(before, after)
-    area = int((least > _TISSUE).sum())
-    shared = (least > _TISSUE) & (section > _TISSUE / 3)
+    area = int((least > TISSUE).sum())
+    shared = (least > TISSUE) & (section > TISSUE / 3)
     if shared.sum() < 100:
-        return Damage()
+        return None
     section, after = (_stained_like(plane, before, shared) for plane in (section, after))
     least, most = np.minimum(before, after), np.maximum(before, after)
     # Along the outline, a slight misfit or the anatomy's own change would pass for a gap.
-    body = cv2.morphologyEx((least > _TISSUE).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7)))
+    body = cv2.morphologyEx((least > TISSUE).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7)))
     inner = cv2.erode(body, np.ones((5, 5))) > 0
-    gaps = inner & (least > _TISSUE) & (section < 0.25 * least)
+    gaps = inner & (least > TISSUE) & (section < 0.25 * least)
     if not between:
-        gaps &= cv2.morphologyEx(section, cv2.MORPH_CLOSE, np.ones((13, 13), np.uint8)) > _TISSUE
+        gaps &= cv2.morphologyEx(section, cv2.MORPH_CLOSE, np.ones((13, 13), np.uint8)) > TISSUE
     nearby = cv2.dilate(most, np.ones((3, 3), np.uint8))
-    folds = (least > _TISSUE / 2) & (blurred(section, 0.7) > 1.25 * nearby + 0.08) & between
-    return Damage(_largest(gaps) / area, _largest(folds) / area)
+    folds = (least > TISSUE / 2) & (blurred(section, 0.7) > 1.25 * nearby + 0.08) & between
+    return Damage(_largest(gaps) / area, _largest(folds) / area, max(1, apart / 3) ** 0.5)
 
 
 def _stained_like(plane: Array, model: Array, where: Array) -> Array:

@@ -12,8 +12,7 @@ from atlaspress.atlas.geometry import Array, Floats, apply_affine
 from atlaspress.atlas.transforms import Transform
 from atlaspress.conversion.registration.pictures import blurred, fit_rigid, is_mirrored, nodes_of
 from atlaspress.conversion.registration.portraits import Sketch
-
-Stack = dict[int, Transform]  # by section number
+from atlaspress.conversion.registration.shelves import Stack
 
 _MOST_CELLS = 160
 _LEAST_AREA = 0.15  # of its own, that a corner of a cell may be squeezed to
@@ -51,16 +50,14 @@ class Grid:
         field_nm = unfolded(field_nm.astype(np.float32, copy=False), self.cell_nm)
         return Transform(pose, field_nm, self.cell_nm, self.corner_nm)
 
+    def reaching(self, pose: Floats, reached_nm: Floats) -> Transform:
+        """The transform with this pose that takes the nodes to these places."""
+        return self.transform(pose, apply_affine(np.linalg.inv(pose), reached_nm) - self.nodes_nm)
+
     def through(self, reached_nm: Floats, weights: Array, like: Floats, elastic: bool) -> Transform:
         """The transform that takes the nodes to these places, with the face of the pose `like`."""
         pose = fit_rigid(self.nodes_nm, reached_nm, weights, mirrored=is_mirrored(like))
-        if not elastic:
-            return Transform(pose)
-        return self.transform(pose, apply_affine(np.linalg.inv(pose), reached_nm) - self.nodes_nm)
-
-
-def poses_of(stack: Stack) -> dict[int, Floats]:
-    return {number: transform.affine for number, transform in stack.items()}
+        return self.reaching(pose, reached_nm) if elastic else Transform(pose)
 
 
 def grid_of(stack: Stack, poses: Mapping[int, Floats], sketches: Mapping[int, Sketch]) -> Grid:
@@ -70,20 +67,16 @@ def grid_of(stack: Stack, poses: Mapping[int, Floats], sketches: Mapping[int, Sk
     )
 
 
-def rebased(stack: Stack, changes: Mapping[int, Floats], sketches: Mapping[int, Sketch]) -> Stack:
-    """A stack in another frame, from which `changes` lead to the present one."""
-    poses = {number: stack[number].affine @ changes[number] for number in stack}
+def rebase(stack: Stack, changes: Mapping[int, Floats], sketches: Mapping[int, Sketch]) -> None:
+    """Take a stack to another frame, from which `changes` lead to the present one."""
+    poses = {number: stack.poses[number] @ changes[number] for number in stack}
     grid = grid_of(stack, poses, sketches)
-    moved = {}
-    for number, pose in poses.items():
-        if stack[number].grid_nm is None:
-            moved[number] = Transform(pose)
-            continue
-        reached = stack[number].to_section(apply_affine(changes[number], grid.nodes_nm))
-        moved[number] = grid.transform(
-            pose, apply_affine(np.linalg.inv(pose), reached) - grid.nodes_nm
-        )
-    return moved
+    for number, transform in stack.items():
+        if transform.grid_nm is None:
+            stack[number] = Transform(poses[number])
+        else:
+            reached = transform.to_section(apply_affine(changes[number], grid.nodes_nm))
+            stack[number] = grid.reaching(poses[number], reached)
 
 
 def unfolded(field_nm: Array, cell_nm: float) -> Array:

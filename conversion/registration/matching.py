@@ -4,7 +4,7 @@ No task here depends on the series as a whole, so changing one section redoes on
 """
 
 import pickle
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -18,20 +18,25 @@ from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.registration.matches import (
     MOSTLY_UPRIGHT,
     SLIGHTLY_UPRIGHT,
+    Fit,
     Link,
-    Look,
     Match,
+    Pair,
     link_pair,
-    match_near,
 )
 from atlaspress.conversion.registration.pictures import Picture, angle_of
-from atlaspress.conversion.registration.portraits import Portrait, Sketch, take_portrait
+from atlaspress.conversion.registration.portraits import (
+    Portrait,
+    Sketch,
+    take_portrait,
+    working_bytes,
+)
 from atlaspress.conversion.registration.refinement import refine
+from atlaspress.conversion.registration.shelves import Records
 from atlaspress.conversion.sections import Series
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
-Pair = tuple[int, int]  # the numbers of the fixed and of the moving section
 K = TypeVar("K")
 T = TypeVar("T")
 
@@ -75,6 +80,7 @@ class Matcher:
     portraits: dict[int, Stored] = field(default_factory=dict)
     sketches: dict[int, Sketch] = field(default_factory=dict)
     links: dict[Pair, Link] = field(default_factory=dict)
+    _task_bytes: int = 0
     _used: set[str] = field(default_factory=set)
 
     def survey(
@@ -87,16 +93,17 @@ class Matcher:
         self, title: str, images: Sequence[Series], guides: Sequence[Series], numbers: Sequence[int]
     ) -> tuple[dict[int, Stored], dict[int, Sketch]]:
         """The portraits and sketches of any series."""
-        portraits, tasks = {}, []
+        self._task_bytes = max(self._task_bytes, working_bytes(images))
+        portraits, tasks, channels = {}, [], [layer.channels for layer in images]
         for number in numbers:
             own = [[layer.only([number]) for layer in group] for group in (images, guides)]
-            channels = [layer.channels for layer in images]
             stamps = [[(s.sections.get(number), s.pixel_size_nm, s.rgb) for s in g] for g in own]
             stored = portraits[number] = Stored(self.record("portrait", stamps, channels))
             tasks.append(
                 Task(partial(_portray, own[0], own[1], channels, number, stored), stored.path)
             )
-        return portraits, dict(zip(numbers, self.workshop.run(title, tasks), strict=True))
+        sketches = self.workshop.run(title, tasks, memory=self._task_bytes)
+        return portraits, dict(zip(numbers, sketches, strict=True))
 
     def link(self, pairs: Iterable[Pair]) -> None:
         """Add the coarse links of those pairs that have none yet.
@@ -112,29 +119,19 @@ class Matcher:
     def _link(self, pairs: Iterable[Pair], upright: float) -> None:
         portraits = self.portraits
         jobs = {(a, b): partial(link_stored, portraits[a], portraits[b], upright) for a, b in pairs}
-        self.links |= self.run("Matching sections", jobs)
-
-    def refine(self, starts: Mapping[Pair, Match], *, torn: bool = False) -> dict[Pair, Match]:
-        """The fine matches that grow from coarse ones."""
-        jobs = {
-            (a, b): partial(refine_stored, self.portraits[a], self.portraits[b], start, torn)
-            for (a, b), start in starts.items()
-        }
-        return self.run("Fitting damaged sections" if torn else "Matching in detail", jobs)
+        self.links.update(self.run("Matching sections", jobs))
 
     def run(
-        self, title: str, jobs: Mapping[K, Callable[[], T]], *, quiet: bool = False
-    ) -> dict[K, T]:
+        self, title: str, jobs: Mapping[K, partial[T]], *, quiet: bool = False
+    ) -> Mapping[K, T]:
         """Run partials of module-level functions, each cached by its function and arguments."""
-        tasks = []
-        for job in jobs.values():
-            assert isinstance(job, partial)
-            tasks.append(Task(job, self.record(job.func.__name__, job.args)))
+        records = {key: self.record(job.func.__name__, job.args) for key, job in jobs.items()}
+        tasks = (Task(job, records[key]) for key, job in jobs.items())
+        waiting = [Task(partial(_only_record, task)) for task in tasks if not task.done]
         # A handful of tasks is over before its progress could be read.
-        workshop = (
-            replace(self.workshop, quiet=True) if quiet or len(tasks) <= _FEW else self.workshop
-        )
-        return dict(zip(jobs, workshop.run(title, tasks), strict=True))
+        quiet = quiet or self.workshop.quiet or len(waiting) <= _FEW
+        replace(self.workshop, quiet=quiet).run(title, waiting, memory=self._task_bytes)
+        return Records(records)
 
     def forget_unused(self) -> None:
         """Delete what earlier builds cached and this one did not ask for."""
@@ -147,6 +144,10 @@ class Matcher:
         name = f"{kind.strip('_')}-{fingerprint(*inputs)}"
         self._used.add(name)
         return self.folder / name
+
+
+def _only_record(task: Task[T]) -> None:
+    task()
 
 
 def _portray(
@@ -165,11 +166,15 @@ def link_stored(fixed: Stored, moving: Stored, upright: float = SLIGHTLY_UPRIGHT
     return link_pair(fixed.load(), moving.load(), upright)
 
 
-def refine_stored(fixed: Stored, moving: Stored, start: Match, torn: bool) -> Match:
+def refine_stored(
+    fixed: Stored,
+    moving: Stored,
+    start: Fit,
+    torn: bool = False,
+    pins: tuple[Floats, Floats] | None = None,
+) -> Match:
+    """The fine match of two stored portraits, through any landmarks that they share."""
     first, second = fixed.detail(), moving.detail()
     details = (first, second) if first and second else None
-    return refine(fixed.load(), moving.load(), start, details, torn=torn)
-
-
-def match_stored_near(fixed: Stored, moving: Stored, affine: Floats, look: Look) -> Match:
-    return match_near(fixed.load(), moving.load(), affine, look)
+    match = refine(fixed.load(), moving.load(), start, details, torn=torn)
+    return match.pinned(*pins) if pins else match

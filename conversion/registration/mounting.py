@@ -8,9 +8,9 @@ are then its best linear estimate (a Wiener filter). An aligned stack has none, 
 Every covariance is banded, so the cost is linear in the number of sections.
 """
 
-import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.linalg import cholesky_banded, lapack
@@ -18,69 +18,61 @@ from scipy.linalg import cholesky_banded, lapack
 from atlaspress.atlas.geometry import Array, Floats
 
 _RATIOS = tuple(10.0 ** np.arange(-6, 3.1, 0.5))  # anatomy's variance for each step : mounting's
-_SAMPLED_SERIES = 48  # of a group, for its statistics
-_JITTER = 0.15  # the share of anatomy's apparent change that does not carry on to the next step
+_JITTER = 0.05  # the share of anatomy's apparent change that does not carry on to the next step
 
 
-@dataclass(frozen=True)
-class _Model:
-    """The covariance of the steps along a series, up to a factor."""
+def _factors(
+    depths: Array, scatter: Array, reaches: Iterable[int], ratios: Sequence[float]
+) -> Iterator[tuple[float, Floats]]:
+    """Models of the steps' covariance, up to a scale: each a ratio and a banded Cholesky factor.
 
-    ratio: float
-    reach: int  # sections over which a change of the anatomy carries on
-
-    def factor(self, depths: Array, scatter: Array) -> Floats:
-        """The lower Cholesky factor, in banded storage."""
-        gaps, middles = np.diff(depths), (depths[1:] + depths[:-1]) / 2
-        count = len(gaps)
-        bands = np.zeros((min(max(2, self.reach), count), count))
-        for lag in range(len(bands)):
-            apart = middles[lag:] - middles[: count - lag]
-            shared = gaps[lag:] * gaps[: count - lag] * np.maximum(1 - apart / self.reach, 0)
-            bands[lag, : count - lag] = self.ratio * shared
-        bands[0] += self.ratio * _JITTER * gaps + scatter[1:] + scatter[:-1]
-        bands[1:2, :-1] -= scatter[1:-1]
-        return np.asarray(cholesky_banded(bands, lower=True, check_finite=False))
-
-
-def elastic_mountings(steps: Array, groups: Array, depths: Array, scatter: Array) -> Array:
-    """The `(sections, series)` mountings behind `(sections - 1, series)` steps.
-
-    Series with one number in `groups` share their statistics. `depths` counts sections along the
-    block, and `scatter` is each section's variance relative to the others'.
+    A reach is the number of sections over which a change of the anatomy carries on.
     """
-    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-    samples = [columns[:: -(-len(columns) // _SAMPLED_SERIES)] for columns in members]
-    sizes = np.array([len(columns) for columns in samples])
-    sampled = steps[:, np.concatenate(samples)].astype(float)
-    models = [_Model(*pair) for pair in itertools.product(_RATIOS[4:], (3, 8, 20))]
-    costs = [_misfit(model.factor(depths, scatter), sampled, sizes)[0] for model in models]
+    gaps, middles = np.diff(depths), (depths[1:] + depths[:-1]) / 2
+    count = len(gaps)
+    for reach in reaches:
+        anatomy = np.zeros((min(reach, count), count), order="F")
+        for lag, band in enumerate(anatomy):
+            carried = np.maximum(1 - (middles[lag:] - middles[: count - lag]) / reach, 0)
+            band[: count - lag] = gaps[lag:] * gaps[: count - lag] * carried
+        anatomy[0] += _JITTER * gaps
+        for ratio in ratios:
+            bands = ratio * anatomy
+            bands[0] += scatter[1:] + scatter[:-1]
+            bands[1:2, :-1] -= scatter[1:-1]
+            yield ratio, cholesky_banded(bands, overwrite_ab=True, lower=True, check_finite=False)
+
+
+def elastic_filter(sample: Array, depths: Array, scatter: Array) -> Callable[[Array], Floats]:
+    """What turns `(sections - 1, series)` steps like these into `(sections, series)` mountings.
+
+    `depths` counts sections along the block, and `scatter` is each section's variance relative to
+    the others'.
+    """
+    sample = np.asfortranarray(sample, float)
     # A series too short to tell the models apart is aligned in full.
-    ties = 1e-3 * np.arange(len(models))[:, None]
-    mountings = np.empty((len(depths), steps.shape[1]), np.float32)
-    for columns, best in zip(members, np.argmin(costs + ties, axis=0), strict=True):
-        factor = models[best].factor(depths, scatter)
-        for some in np.array_split(columns, -(-len(columns) // 512)):
-            mountings[:, some] = _estimate(factor, steps[:, some].astype(float), scatter)
-    return mountings
+    _, best = min(
+        _factors(depths, scatter, (3, 8, 20), _RATIOS[4:]),
+        key=lambda model: _misfit(model[1], sample)[0] + 1e-3 * math.log(model[0]),
+    )
+    return partial(_estimate, best, scatter=scatter)
 
 
-def rigid_mountings(places: Floats, depths: Array, usual_drift: float) -> Floats:
+def rigid_mountings(places: Floats, depths: Array, usual: Floats) -> Floats:
     """The part of each section's place along one axis that is due to mounting, about its mean.
 
     A single series leaves its statistics in doubt. The estimates of all models are therefore
-    averaged, by their likelihood and by a belief that anatomy moves about `usual_drift` or less
-    from one section to the next.
+    averaged, by their likelihood and by a belief that anatomy's move from one section to the
+    next lies in the `usual` range.
     """
     steps, scatter = np.diff(places)[:, None], np.ones(len(places))
-    models = [_Model(*pair) for pair in itertools.product(_RATIOS, (16, 96))]
+    least, most = usual
     for _ in range(3):
         estimates, costs = [], []
-        for model in models:
-            factor = model.factor(depths, scatter)
-            cost, variance = _misfit(factor, steps, np.array([1]))
-            drift = math.sqrt(model.ratio * variance[0]) / usual_drift
-            costs.append(cost[0] + drift)
+        for ratio, factor in _factors(depths, scatter, (16, 64, 256), _RATIOS):
+            cost, variance = _misfit(factor, steps)
+            drift = ratio * variance  # squared
+            costs.append(cost + math.log1p(least**2 / drift) / 2 + 2 * math.log1p(drift / most**2))
             estimates.append(_estimate(factor, steps, scatter)[:, 0])
         beliefs = np.exp(min(costs) - np.array(costs))
         mountings: Floats = np.einsum("m,mz->z", beliefs / beliefs.sum(), estimates)
@@ -96,12 +88,11 @@ def relative_scatter(energies: Array, usual_up_to: float) -> Floats:
     return scatter
 
 
-def _misfit(factor: Floats, steps: Floats, sizes: Array) -> tuple[Floats, Floats]:
-    """For each run of `sizes` series: the negative log likelihood, and mounting's variance."""
-    whitened = lapack.dtbtrs(factor, steps, uplo="L")[0]
-    energies = np.add.reduceat(np.square(whitened).sum(axis=0), np.cumsum(sizes) - sizes)
-    variances = energies / (sizes * len(steps)) + 1e-30
-    return sizes * (len(steps) / 2 * np.log(variances) + np.log(factor[0]).sum()), variances
+def _misfit(factor: Floats, steps: Floats) -> tuple[float, float]:
+    """The negative log likelihood of series that share a model, and mounting's variance."""
+    variance = float(np.square(lapack.dtbtrs(factor, steps, uplo="L")[0]).mean()) + 1e-30
+    spread = len(steps) / 2 * math.log(variance) + float(np.log(factor[0]).sum())
+    return steps.shape[1] * spread, variance
 
 
 def _estimate(factor: Floats, steps: Floats, scatter: Array) -> Floats:

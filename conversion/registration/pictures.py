@@ -12,6 +12,7 @@ import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats, index_to_nm
 
+TISSUE = 0.15  # of the strongest stain
 _QUIET = 0.4  # texture below this share of the tissue's usual strength is not amplified
 
 
@@ -112,6 +113,18 @@ def fit_rigid(source: Array, target: Array, weights: Array, *, mirrored: bool = 
     return shift(end) @ turn(angle, mirrored=mirrored) @ shift(-start)
 
 
+def bump(points_nm: Floats, values: Floats, nodes_nm: Floats) -> Array:
+    """A field on nodes that has these values at the points, and fades away from them."""
+    width_nm = 0.15 * float(np.ptp(nodes_nm, axis=(0, 1)).max())
+
+    def nearness(at: Floats) -> Floats:
+        distance = np.linalg.norm(at[..., None, :] - points_nm, axis=-1) / width_nm
+        return np.asarray((1 + 2 * distance) * np.exp(-2 * distance))
+
+    weights = np.linalg.solve(nearness(points_nm) + 1e-3 * np.eye(len(points_nm)), values)
+    return np.array([nearness(row) @ weights for row in nodes_nm], np.float32)
+
+
 def padded(pixels: Array, rows: int, columns: int) -> Array:
     """Pixels with zeros at the bottom and right, to have at least this size."""
     have = pixels.shape
@@ -144,6 +157,15 @@ def edges(pixels: Array) -> Array:
     slopes = cv2.Sobel(smooth, cv2.CV_32F, 1, 0), cv2.Sobel(smooth, cv2.CV_32F, 0, 1)
     strength: Array = np.sqrt(np.sqrt(slopes[0] ** 2 + slopes[1] ** 2))
     return strength
+
+
+def inside(stain: Array) -> Array:
+    """The shading within the tissue, without the outline, which changes most between sections."""
+    tissue = (stain > TISSUE).astype(np.float32)
+    width = max(stain.shape) / 9
+    shade = blurred(stain * tissue, width) / (blurred(tissue, width) + 0.01)
+    within = blurred((stain - shade) * (blurred(tissue, 1.0) > 0.9), 0.7)
+    return within / np.float32(math.sqrt(dot(within, within) / (tissue.sum() + 1)) + 1e-6)
 
 
 def levelled(passed: Array, sigma: float) -> Array:

@@ -38,14 +38,16 @@ def move_points(
     if target.suffix.lower() in (".xlsx", ".xls"):
         raise InputError(f"{target} would hold CSV. Give it a name that ends in .csv.")
     sheet = read_sheet(source, _COLUMNS)
+    require_pixels(sheet)
     cells = [list(row.cells) for row in sheet.rows]
     by_section = _rows_by_section(sheet, sections)
     move, size_nm = to_section if inverse else to_atlas, sections.pixel_size_nm
     for number, indices in by_section.items():
         points = [[sheet.number(sheet.rows[i], axis) for axis in "xy"] for i in indices]
-        for index in np.array(indices)[np.abs(points).max(axis=1) > _FARTHEST_PX][:1]:
+        if np.abs(points).max() > _FARTHEST_PX:
+            row = sheet.rows[indices[np.abs(points).max(axis=1).argmax()]]
             raise InputError(
-                f"{source}, line {sheet.rows[index].line}: the point lies over "
+                f"{source}, line {row.line}: the point lies over "
                 f"{_FARTHEST_PX:,.0f} pixels away. Give x and y in pixels."
             )
         moved = nm_to_index(move(folder, number, index_to_nm(points, size_nm)), size_nm)
@@ -56,10 +58,14 @@ def move_points(
     return {n: len(rows) for n, rows in by_section.items() if n in sections.excluded}
 
 
-def _rows_by_section(sheet: Sheet, sections: Sections) -> dict[int, list[int]]:
+def require_pixels(sheet: Sheet) -> None:
+    """Refuse a table whose headings give `x` or `y` another unit."""
     for axis in "xy":
         if (unit := sheet.unit(axis)).lower() not in _PIXELS:
             raise InputError(f"{sheet.path}: column '{axis}' is in {unit}. Give it in pixels.")
+
+
+def _rows_by_section(sheet: Sheet, sections: Sections) -> dict[int, list[int]]:
     known = range(sections.first, sections.last + 1, sections.step)
     missing = set(sections.missing) - set(sections.excluded)
     by_section = defaultdict(list)

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 from atlaspress.atlas.geometry import Array, Floats, apply_affine
-from atlaspress.conversion.registration.matches import Link, Match
+from atlaspress.conversion.registration.matches import Link, Pair
 from atlaspress.conversion.registration.pictures import angle_of, shift, turn
 from atlaspress.conversion.registration.portraits import Sketch
 
@@ -28,7 +28,7 @@ _CERTAIN = 1e6
 
 def find_face_down(
     numbers: Sequence[int],
-    links: Mapping[tuple[int, int], Link],
+    links: Mapping[Pair, Link],
     face_down: Collection[int],
     face_up: Collection[int],
 ) -> set[int]:
@@ -37,26 +37,22 @@ def find_face_down(
     Mirroring has a cost, so that a near-symmetric section is mirrored only on decisive evidence,
     and most of a series stays as it is.
     """
-    # For the faces of the last few sections: the least cost, and the mirrored sections as a chain.
-    paths: dict[tuple[bool, ...], tuple[float, tuple[object, ...]]] = {(): (0.0, ())}
+    # For the faces of the last few sections: the least cost, and a bit for each mirrored rank.
+    paths: dict[tuple[bool, ...], tuple[float, int]] = {(): (0.0, 0)}
     for rank, number in enumerate(numbers):
         earlier = numbers[max(0, rank - _FACE_WINDOW) : rank]
         gains = [_gain_if_opposite(links.get((other, number))) for other in earlier]
         own = -_CERTAIN if number in face_down else _CERTAIN if number in face_up else _MIRROR_COST
-        grown: dict[tuple[bool, ...], tuple[float, tuple[object, ...]]] = {}
-        for (faces, (cost, chain)), down in itertools.product(paths.items(), (False, True)):
+        grown: dict[tuple[bool, ...], tuple[float, int]] = {}
+        for (faces, (cost, bits)), down in itertools.product(paths.items(), (False, True)):
             cost += own * down + _CHANGE_COST * (bool(faces) and faces[-1] != down)
             cost -= sum(gain for gain, face in zip(gains, faces, strict=True) if face != down)
             state = (*faces, down)[-_FACE_WINDOW:]
             if state not in grown or cost < grown[state][0]:
-                grown[state] = cost, (number, chain) if down else chain
+                grown[state] = cost, bits | down << rank
         paths = grown
-    mirrored: set[int] = set()
-    chain = min(paths.values(), key=lambda path: path[0])[1]
-    while chain:
-        mirrored.add(chain[0])  # type: ignore[arg-type]
-        chain = chain[1]  # type: ignore[assignment]
-    return mirrored
+    _, bits = min(paths.values())
+    return {number for rank, number in enumerate(numbers) if bits >> rank & 1}
 
 
 def _gain_if_opposite(link: Link | None) -> float:
@@ -65,18 +61,18 @@ def _gain_if_opposite(link: Link | None) -> float:
 
 def solve_poses(
     sketches: Mapping[int, Sketch],
-    matches: Mapping[tuple[int, int], Match],
+    affines: Mapping[Pair, Floats],
     trust: Floats,
     mirrored: Collection[int],
 ) -> Poses:
-    """The poses that agree best with matches that connect all sections. A few may be wrong."""
+    """The poses that agree best with fits that connect all sections. A few may be wrong."""
     numbers = list(sketches)
     faces = {n: shift(sketches[n].centre_nm) @ turn(0, mirrored=n in mirrored) for n in numbers}
-    if not matches:
+    if not affines:
         return faces
     rank = {number: index for index, number in enumerate(numbers)}
-    edges = np.array([(rank[a], rank[b]) for a, b in matches])
-    between = [np.linalg.inv(faces[b]) @ m.affine @ faces[a] for (a, b), m in matches.items()]
+    edges = np.array([(rank[a], rank[b]) for a, b in affines])
+    between = [np.linalg.inv(faces[b]) @ m @ faces[a] for (a, b), m in affines.items()]
     turns = np.array([[angle_of(matrix)] for matrix in between])
     angles, agreement = _solve_differences(edges, turns, trust, np.radians(3), period=2 * np.pi)
     # The first section's centre, seen from the second's, along the atlas's axes.

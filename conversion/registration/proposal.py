@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atlaspress.conversion.registration.matches import link_pair, pair_extent_nm
+from atlaspress.conversion.registration.matches import link_pair, match_near, pair_extent_nm
 from atlaspress.conversion.registration.portraits import take_portrait
 from atlaspress.conversion.sections import Series
 
@@ -33,7 +33,7 @@ def _jolt(series: Series, numbers: list[int]) -> float | None:
     links = [link_pair(middle, other) for other in (before, after)]
     if min(link.lead for link in links) < 0.06:
         return None
-    first, second = (link.same for link in links)
+    first, second = map(match_near, (middle, middle), (before, after), (k.same for k in links))
     share = (numbers[1] - numbers[0]) / (numbers[2] - numbers[0])
     nodes = first.nodes_nm
     between = (1 - share) * first.to_moving(nodes) + share * second.to_moving(nodes)

@@ -12,7 +12,9 @@ from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.registration import flow
 from atlaspress.conversion.registration.matches import (
     COARSE_PX,
+    Fit,
     Match,
+    match_near,
     moving_index,
     pair_extent_nm,
 )
@@ -43,16 +45,18 @@ _HALO = 16
 def refine(
     fixed: Portrait,
     moving: Portrait,
-    match: Match,
+    start: Fit,
     details: Details | None = None,
     *,
     torn: bool = False,
 ) -> Match:
-    """Refine a coarse match on ever smaller pixels, for as long as the sections share detail.
+    """Refine a rough fit on ever smaller pixels, for as long as the sections share detail.
 
     If the moving section is `torn`, the displacement may jump.
     """
-    extent_nm = pair_extent_nm(fixed, moving)
+    match, extent_nm = match_near(fixed, moving, start), pair_extent_nm(fixed, moving)
+    if start.look == "inside" and not torn:  # such sections share nothing finer
+        return match
     overview_nm = max(fixed.channels.pixel_nm, moving.channels.pixel_nm)
     finest_nm = max(detail.pixel_nm for detail in details) if details else overview_nm
     guided = bool(fixed.guide and moving.guide) and not torn
@@ -128,12 +132,10 @@ def _most_alike(
     second = np.stack([remapped(band_pass(plane, 3.0), index).ravel() for plane in stacks[1]])
     blends = _canonical_weights(first, second)
     first_plane, second_plane = (
-        sum(np.float32(weight) * plane for weight, plane in zip(weights, planes, strict=True))
+        np.einsum("c,cyx->yx", weights.astype(np.float32), planes)
         for weights, planes in zip(blends, stacks, strict=True)
     )
-    return pictures[0].showing(np.asarray(first_plane)), pictures[1].showing(
-        np.asarray(second_plane)
-    )
+    return pictures[0].showing(first_plane), pictures[1].showing(second_plane)
 
 
 def _canonical_weights(first: Array, second: Array) -> tuple[Array, Array]:

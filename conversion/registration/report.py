@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 import cv2
 import numpy as np
 from markupsafe import Markup
 
 from atlaspress.atlas.geometry import Array, Floats
-from atlaspress.atlas.transforms import Transform
+from atlaspress.atlas.transforms import Transform, read_transform
 from atlaspress.conversion.registration.findings import Finding
-from atlaspress.conversion.registration.grids import Stack
 from atlaspress.conversion.registration.matching import Matcher, Stored
 from atlaspress.conversion.registration.pictures import (
     Picture,
@@ -21,7 +21,6 @@ from atlaspress.conversion.registration.pictures import (
     shift,
     texture,
 )
-from atlaspress.conversion.registration.settings import RegistrationSettings
 from atlaspress.conversion.reports import page
 from atlaspress.conversion.reports.plots import line_plot
 from atlaspress.conversion.sections import Series
@@ -40,61 +39,65 @@ _CHANNEL_COLORS = np.array([(0.2, 0.4, 1), (0, 1, 0), (1, 0.1, 0.1), (1, 0, 1), 
 class _View:
     """The part of the atlas's plane that is shown, and how stain is coloured."""
 
+    transforms: Path
     frame: Picture
     middle_nm: Floats  # of the plane
     colors: Floats  # (channels of the first layer, rgb)
+    brightfield: bool
 
-    def stain(self, stored: Stored, transforms: Sequence[Transform | None]) -> list[Array]:
-        """A section's channels through each transform; for None, as scanned and centred."""
+    def stain(self, number: int, stored: Stored) -> list[Array]:
+        """A section's channels: as scanned, but centred, and as registered."""
         portrait = stored.load()
         channels = portrait.channels.resampled(self.frame.pixel_nm)
         scanned = Transform(shift(portrait.sketch.size_nm / 2 - self.middle_nm))
-        centres = self.frame.centres()
-        return [channels.at((t or scanned).to_section(centres)) for t in transforms]
+        registered, centres = read_transform(self.transforms, number), self.frame.centres()
+        return [channels.at(t.to_section(centres)) for t in (scanned, registered)]
 
-    def painted(self, stain: Array, brightfield: bool) -> Array:
+    def painted(self, stain: Array) -> Array:
         light = np.clip(stain[..., : len(self.colors)] @ self.colors, 0, 1)
-        return np.asarray(255 * (1 - 0.8 * light if brightfield else light**0.8), np.uint8)
+        return np.asarray(255 * (1 - 0.8 * light if self.brightfield else light**0.8), np.uint8)
 
 
 def compose_report(
     matcher: Matcher,
-    stack: Stack,
+    transforms: Path,
+    numbers: Sequence[int],
     size_nm: tuple[float, float],
     findings: Mapping[int, Finding],
     layer: Series,
-    settings: RegistrationSettings,
+    method: str,
 ) -> list[Markup]:
-    """The pieces of the page, for the sections that are in the atlas."""
-    numbers, view = list(stack), _choose_view(matcher, stack, size_nm, layer)
+    """The pieces of the page, for the `numbers` that are in the atlas."""
+    view = _choose_view(matcher, transforms, numbers, size_nm, layer)
     runs = [numbers[start : start + _RUN + 1] for start in range(0, len(numbers), _RUN)]
-    tasks = [
-        Task(partial(_inspect, view, [(matcher.portraits[n], stack[n]) for n in run]))
-        for run in runs
-    ]
+    tasks = [Task(partial(_inspect, view, {n: matcher.portraits[n] for n in run})) for run in runs]
     results = matcher.workshop.run("Checking the alignment", tasks)
     cuts = [cut for own, _ in results for cut in own[:_RUN]]
     scores = np.concatenate([own for _, own in results])
-    brightfield = bool(np.mean([matcher.sketches[n].brightfield for n in numbers]) > 0.5)
     left_out = sum(finding.left_out for finding in findings.values())
     pieces = [
         page.paragraph(
-            f'{len(numbers)} sections were aligned with register = "{settings.method}". '
-            f"{left_out} more were left out, and {len(findings) - left_out} carry a remark."
+            f'Sections aligned with register = "{method}": {len(numbers)}. '
+            f"Left out: {left_out}. Put right or flagged: {len(findings) - left_out}."
         ),
         page.heading("Resliced views"),
-        *_reslices(view, cuts, numbers, layer.spacing_nm, brightfield),
+        *_reslices(view, cuts, numbers, layer.spacing_nm),
     ]
     if len(scores):
-        pieces += _quality(matcher, view, stack, scores)
-    return [*pieces, *_findings(matcher, findings, view, brightfield)]
+        pieces += _quality(matcher, view, numbers, scores)
+    return [*pieces, *_findings(matcher, findings, view)]
 
 
 def _choose_view(
-    matcher: Matcher, stack: Stack, size_nm: tuple[float, float], layer: Series
+    matcher: Matcher,
+    transforms: Path,
+    numbers: Sequence[int],
+    size_nm: tuple[float, float],
+    layer: Series,
 ) -> _View:
+    sketches = {number: matcher.sketches[number] for number in numbers}
     outlines = np.concatenate(
-        [stack[n].to_atlas(matcher.sketches[n].outline_nm[::3]) for n in stack]
+        [read_transform(transforms, n).to_atlas(s.outline_nm[::3]) for n, s in sketches.items()]
     )
     low, high = np.quantile(outlines, [0.002, 0.998], axis=0)
     span = max(float((high - low).max()), 16 * max(layer.pixel_size_nm))
@@ -102,20 +105,20 @@ def _choose_view(
     columns, rows = np.maximum((high - low + 0.1 * span) / pixel_nm, 16).astype(int)
     frame = Picture(np.zeros((rows, columns), bool), low - 0.05 * span, pixel_nm)
     colors = np.eye(3) if layer.rgb else np.resize(_CHANNEL_COLORS, (layer.channels, 3))
-    return _View(frame, np.array(size_nm) / 2, np.ones((1, 3)) if layer.channels == 1 else colors)
+    colors = np.ones((1, 3)) if layer.channels == 1 else colors
+    brightfield = bool(np.mean([sketch.brightfield for sketch in sketches.values()]) > 0.5)
+    return _View(transforms, frame, np.array(size_nm) / 2, colors, brightfield)
 
 
-def _inspect(
-    view: _View, sections: Sequence[tuple[Stored, Transform]]
-) -> tuple[list[list[Array]], Floats]:
+def _inspect(view: _View, sections: Mapping[int, Stored]) -> tuple[list[list[Array]], Floats]:
     """Each section's lines across and down, before and after; each pair's scores likewise."""
     cuts, scores, previous = [], [], None
-    for stored, transform in sections:
-        planes = view.stain(stored, (None, transform))
+    for number, stored in sections.items():
+        planes = view.stain(number, stored)
         rows, columns = view.frame.pixels.shape
         # A little off the middle, which in a symmetric specimen is often a cleft.
         lines = [p[:, columns * 9 // 20] for p in planes] + [p[rows // 2] for p in planes]
-        cuts.append([line.copy() for line in lines])
+        cuts.append([view.painted(line) for line in lines])
         means = [np.einsum("yxc->yx", plane) / plane.shape[2] for plane in planes]
         # The empty slide has texture too, which no two slides share.
         textures = [texture(mean) * (blurred(np.abs(mean), 1.5) > _FAINTEST) for mean in means]
@@ -130,23 +133,22 @@ def _reslices(
     cuts: Sequence[Sequence[Array]],
     numbers: Sequence[int],
     spacing_nm: float,
-    brightfield: bool,
 ) -> list[Markup]:
     places = np.linspace(numbers[0] - 0.5, numbers[-1] + 0.5, _SHOWN_PX)
     nearest = np.rint(np.interp(places, numbers, np.arange(len(numbers)))).astype(int)
     depth_nm = (numbers[-1] - numbers[0] + 1) * spacing_nm
     figures = []
     for index in range(4):
-        pixels = view.painted(np.stack([cut[index] for cut in cuts], axis=1), brightfield)
+        pixels = np.stack([cuts[rank][index] for rank in nearest], axis=1)
         height = np.clip(len(pixels) * view.frame.pixel_nm / depth_nm, 0.3, 1) * _SHOWN_PX
-        shown = cv2.resize(pixels[:, nearest], (_SHOWN_PX, int(height)))
+        shown = cv2.resize(pixels, (_SHOWN_PX, int(height)))
         when, axis = ("As scanned", "Registered")[index % 2], "yx"[index // 2]
         figures.append(page.picture(shown, f"{when}: sections run to the right, {axis} downwards"))
     return [page.row(pair, least_width=480) for pair in (figures[:2], figures[2:])]
 
 
-def _quality(matcher: Matcher, view: _View, stack: Stack, scores: Floats) -> list[Markup]:
-    pairs = list(pairwise(stack))
+def _quality(matcher: Matcher, view: _View, numbers: Sequence[int], scores: Floats) -> list[Markup]:
+    pairs = list(pairwise(numbers))
     later = [b for _, b in pairs]
     before, after = np.median(scores, axis=0)
     plot = line_plot(
@@ -159,7 +161,7 @@ def _quality(matcher: Matcher, view: _View, stack: Stack, scores: Floats) -> lis
     )
     overlays = []
     for index in _worst(scores[:, 1]):
-        first, second = (view.stain(matcher.portraits[n], [stack[n]])[0] for n in pairs[index])
+        first, second = (view.stain(n, matcher.portraits[n])[1] for n in pairs[index])
         light = np.clip(np.stack([first, second, first], axis=2).mean(axis=3), 0, 1) ** 0.7
         caption = "Sections {} and {}: {:.2f}".format(*pairs[index], scores[index, 1])
         overlays.append(page.picture(_enlarged((255 * light).astype(np.uint8)), caption))
@@ -187,9 +189,7 @@ def _worst(scores: Floats) -> list[int]:
     return chosen
 
 
-def _findings(
-    matcher: Matcher, findings: Mapping[int, Finding], view: _View, brightfield: bool
-) -> list[Markup]:
+def _findings(matcher: Matcher, findings: Mapping[int, Finding], view: _View) -> list[Markup]:
     if not findings:
         return [page.heading("Flagged sections"), page.paragraph("None.")]
     rows = [(str(n), f.reason, *_remedy(n, f)) for n, f in findings.items()]
@@ -199,7 +199,7 @@ def _findings(
         channels = matcher.portraits[number].load().channels
         small = channels.resampled(channels.pixel_nm * max(channels.size) / _SIDE_PX)
         caption = f"Section {number}, as scanned: {findings[number].fault}"
-        pictures.append(page.picture(view.painted(small.pixels, brightfield), caption))
+        pictures.append(page.picture(view.painted(small.pixels), caption))
     return [
         page.heading("Flagged sections"),
         page.paragraph(
@@ -211,14 +211,17 @@ def _findings(
     ]
 
 
-def _remedy(number: int, finding: Finding) -> tuple[str, str]:
+def _remedy(number: int, finding: Finding) -> tuple[str, Markup]:
+    """What was done with a section, and the line of the recipe that changes it."""
     if finding.left_out:
-        return "Left out and bridged", f"keep = [{number}]"
-    if finding.bridged:
-        return "Bridged, then fitted between its neighbours", f"exclude = [{number}]"
-    if finding.fault == "face down":
-        return "Put right", f"keep = [{number}]"
-    return "Put right", 'landmarks = "landmarks.csv"'
+        done, line = "Left out, like a missing section", f"keep = [{number}]"
+    elif finding.bridged:
+        done, line = "Fitted between its neighbours, without moving them", f"exclude = [{number}]"
+    elif finding.fault == "face down":
+        done, line = "Put right", f"keep = [{number}]"
+    else:
+        done, line = "Put right", 'landmarks = "landmarks.csv"'
+    return done, Markup('<code style="white-space: nowrap">{}</code>').format(line)
 
 
 def _enlarged(pixels: Array) -> Array:

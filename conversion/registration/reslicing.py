@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.format import open_memmap
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -102,9 +103,13 @@ def _working_copy(reference: Series, matcher: Matcher) -> _Volume:
     sections = list(reference.sections.values())[::step]
     path = matcher.record("volume", reference).with_suffix(".npy")
     if not path.exists():
-        planes = [section.overview(shrink).mean(axis=2, dtype=np.float32) for section in sections]
+        rows, columns = (-(-side // shrink) for side in reference.shape)
         with replacing(path) as partial_path:
-            np.save(partial_path, np.nan_to_num(np.stack(planes), posinf=0, neginf=0))
+            voxels = open_memmap(partial_path, "w+", np.float32, (len(sections), rows, columns))
+            for z, section in enumerate(sections):
+                plane = section.overview(shrink).mean(axis=2, dtype=np.float32)
+                voxels[z] = np.nan_to_num(plane, posinf=0, neginf=0)
+            del voxels  # Windows cannot rename a mapped file
     voxel_nm = np.array([*reference.pixel_size_nm, reference.spacing_nm]) * (shrink, shrink, step)
     return _Volume(path, voxel_nm, voxel_nm * np.load(path, mmap_mode="r").shape[::-1])
 

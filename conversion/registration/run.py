@@ -14,6 +14,7 @@ from atlaspress.conversion.registration.outcome import Outcome
 from atlaspress.conversion.registration.reference import follow_reference
 from atlaspress.conversion.registration.report import compose_report
 from atlaspress.conversion.registration.settings import RegistrationSettings
+from atlaspress.conversion.registration.shelves import Stack
 from atlaspress.conversion.registration.tones import tone_curves
 from atlaspress.conversion.sections import Series
 
@@ -25,6 +26,7 @@ def run_registration(
     settings: RegistrationSettings,
     matcher: Matcher,
     out: Path,
+    scratch: Path,
 ) -> Outcome:
     """Register the sections of `layers`, and write their transforms to `out`."""
     numbers = sorted({number for layer in layers for number in layer.sections})
@@ -32,22 +34,21 @@ def run_registration(
         Landmarks.read(settings.landmarks, layers[0]) if settings.landmarks else Landmarks({})
     )
     matcher.survey(layers, guides, numbers)
-    aligner = Aligner(matcher, settings, landmarks)
-    stack = aligner.align_sound()
+    stack = Stack(scratch)
+    aligner = Aligner(stack, matcher, settings, landmarks)
+    aligner.align_sound()
     if reference:
-        stack = follow_reference(stack, reference, layers[0].spacing_nm, matcher)
-    stack = aligner.add_bridged(stack)
-    findings = aligner.remarks(stack)
+        follow_reference(stack, reference, layers[0].spacing_nm, matcher)
+    aligner.add_bridged()
+    findings = aligner.remarks()
     kept = [n for n in numbers if not (n in findings and findings[n].left_out)]
-    stack, size_nm = frame(stack, {n: matcher.sketches[n] for n in kept}, layers[0].pixel_size_nm)
+    size_nm = frame(stack, {n: matcher.sketches[n] for n in kept}, layers[0].pixel_size_nm)
     write_transforms(out, stack)
     tones = [
         {n: tone for n in kept if (tone := matcher.sketches[n].tones[index])}
         for index in range(len(layers))
     ]
-    report = compose_report(
-        matcher, {n: stack[n] for n in kept}, size_nm, findings, layers[0], settings
-    )
+    report = compose_report(matcher, out, kept, size_nm, findings, layers[0], settings.method)
     matcher.forget_unused()
     return Outcome(
         size_nm,

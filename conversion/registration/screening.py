@@ -21,17 +21,31 @@ _RELATED = 0.28  # likewise, of its preference for one face
 # Shares of the tissue:
 _NOTICEABLE = 0.006
 _RUINED = 0.25
+_STRANGE = "foreign: it matches neither neighbour, so is misnumbered or of another specimen"
 
 
 def screen(matcher: Matcher) -> dict[int, Finding]:
     """The findings on a series. On the way, each section is linked to its near neighbours."""
     findings = _blanks(matcher)
-    for find in (_strangers, partial(_damaged, findings)):
-        sound = [number for number in matcher.sketches if number not in findings]
-        matcher.link([*pairwise(sound), *zip(sound, sound[2:], strict=False)])
+    sound = _link_sound(matcher, findings)
+    if len(sound) > 3:
+        findings |= _strangers(matcher, sound)
+    judged = [n for n in matcher.sketches if not (n in findings and findings[n].left_out)]
+    damages: dict[int, Damage] = {}
+    damaged: dict[int, Finding] = {}
+    # A damaged section is a poor witness, so its neighbours are looked at again without it.
+    for _ in range(2):
+        sound = _link_sound(matcher, findings | damaged)
         if len(sound) > 3:
-            findings |= find(matcher, sound)
-    return findings
+            damages |= _measure(matcher, judged, sound)
+            damaged = _damaged(dict(sorted(damages.items())))
+    return findings | damaged
+
+
+def _link_sound(matcher: Matcher, findings: Mapping[int, Finding]) -> list[int]:
+    sound = [number for number in matcher.sketches if number not in findings]
+    matcher.link([*pairwise(sound), *zip(sound, sound[2:], strict=False)])
+    return sound
 
 
 def _blanks(matcher: Matcher) -> dict[int, Finding]:
@@ -101,17 +115,15 @@ def _judge(
     return {
         number: Finding("blank", "blank: next to no tissue was found on it", left_out=True)
         if matcher.sketches[number].contrast < faint or matcher.sketches[number].area_nm2 < small
-        else Finding("foreign", "foreign: it does not match its neighbours", left_out=True)
+        else Finding("foreign", _STRANGE, left_out=True)
         for number in run
     }
 
 
-def _damaged(
-    earlier: Mapping[int, Finding], matcher: Matcher, sound: Sequence[int]
-) -> dict[int, Finding]:
-    """Sections that lack tissue, or have it twice over, where two sound neighbours agree."""
-    trios = []
-    for own in sorted([*sound, *(n for n, finding in earlier.items() if not finding.left_out)]):
+def _measure(matcher: Matcher, judged: Sequence[int], sound: Sequence[int]) -> dict[int, Damage]:
+    """Where sections lack tissue, or have it twice over, while two sound neighbours agree."""
+    trios, step = [], int(np.diff(list(matcher.sketches)).min())
+    for own in judged:
         start, end = bisect_left(sound, own), bisect_right(sound, own)
         before, after = sound[max(0, start - 2) : start][::-1], sound[end : end + 2]
         a, b = (before[0], after[0]) if before and after else before or after
@@ -126,10 +138,16 @@ def _damaged(
             matcher.links[a, own].best,
             matcher.links[a, b].best,
             a < own < b,
+            (max(a, own, b) - min(a, own, b)) / step,
         )
         for a, own, b in trios
     }
-    damages = matcher.run("Looking for damage", jobs)
+    return {n: damage for n, damage in matcher.run("Looking for damage", jobs).items() if damage}
+
+
+def _damaged(damages: Mapping[int, Damage]) -> dict[int, Finding]:
+    if not damages:
+        return {}
     gaps = _usual(np.array([damage.gap for damage in damages.values()]))
     folds = _usual(np.array([damage.fold for damage in damages.values()]))
     findings = {
@@ -142,8 +160,8 @@ def _damaged(
 
 
 def _describe(damage: Damage, usual_gap: float, usual_fold: float) -> Finding | None:
-    gap = damage.gap if damage.gap > max(_NOTICEABLE, 4 * usual_gap) else 0
-    fold = damage.fold if damage.fold > max(_NOTICEABLE, 4 * usual_fold) else 0
+    gap = damage.gap if damage.gap > max(_NOTICEABLE * damage.doubt, 4 * usual_gap) else 0
+    fold = damage.fold if damage.fold > max(_NOTICEABLE * damage.doubt, 4 * usual_fold) else 0
     if gap and gap >= fold:
         reason = f"torn: a gap lies where its neighbours have {gap:.0%} of their tissue"
         return Finding("torn", reason, left_out=gap > _RUINED)

@@ -15,9 +15,11 @@ from atlaspress.conversion.registration.portraits import Sketch
 from atlaspress.conversion.registration.poses import Poses
 
 _FEWEST = 5  # sections, for statistics
-# How far anatomy is expected to move from one section to the next:
-_USUAL_TWIST = np.radians(0.05)
-_USUAL_DRIFT = 0.002  # of the tissue's size
+# Between what bounds anatomy is expected to move from one section to the next, in radians
+# and in shares of the tissue's size:
+_USUAL_TWIST = np.radians([0, 0.06])
+_USUAL_DRIFTS = np.array([(0, 0.0005), (0.0005, 0.0012)])  # across the midline, and along it
+_STILL = 0.004  # a step so small that the stack must have been aligned before
 
 
 def keep_shape(
@@ -39,10 +41,13 @@ def keep_shape(
     inverses = np.linalg.inv([poses[n] @ changes[n] for n in poses])
     spot, places = _steadiest_spot(inverses, [sketches[n] for n in poses])
     drifts = np.broadcast_to(places.mean(axis=0), places.shape)
-    if len(poses) >= _FEWEST and not _cropped([sketches[n] for n in poses], places):
+    if len(poses) >= _FEWEST and not _cropped([sketches[n] for n in poses], places, inverses):
         extent_nm = float(np.median([sketches[n].extent_nm for n in poses]))
         axes = upright[:2, :2].T @ _natural_axes(reflections)
-        along = [rigid_mountings(p, depths, _USUAL_DRIFT * extent_nm) for p in (places @ axes).T]
+        along = [
+            rigid_mountings(own, depths, usual * extent_nm)
+            for own, usual in zip((places @ axes).T, _USUAL_DRIFTS, strict=True)
+        ]
         drifts = places - np.column_stack(along) @ axes.T
     return {n: changes[n] @ shift(drift - spot) for n, drift in zip(poses, drifts, strict=True)}
 
@@ -80,16 +85,18 @@ def _steadiest_spot(inverses: Array, sketches: list[Sketch]) -> tuple[Floats, Fl
     return middle + offset, places + inverses[:, :2, :2] @ offset
 
 
-def _cropped(sketches: list[Sketch], places: Floats) -> bool:
+def _cropped(sketches: list[Sketch], places: Floats, inverses: Array) -> bool:
     """Whether the scans follow their tissue: they differ in size, or each has it in the middle."""
     sizes = np.array([sketch.size_nm for sketch in sketches])
     if np.mean(np.abs(np.diff(sizes, axis=0)).max(axis=1) > 0.002 * sizes.max()) > 0.3:
         return True
-    if any(sketch.fills_scan for sketch in sketches):
+    unsteady = float(np.median(np.hypot(*np.diff(places, axis=0).T)))
+    turning = float(np.median(np.linalg.norm(np.diff(inverses[:, :2, 0], axis=0), axis=1)))
+    still = unsteady / np.median([sketch.extent_nm for sketch in sketches]) + turning / 2 < _STILL
+    if still or any(sketch.fills_scan for sketch in sketches):
         return False
     middles = np.array([s.outline_nm.min(axis=0) + s.outline_nm.max(axis=0) for s in sketches]) / 2
     centres = np.array([sketch.centre_nm for sketch in sketches])
-    unsteady = float(np.median(np.hypot(*np.diff(places, axis=0).T)))
     return any(
         np.quantile(np.hypot(*(points - np.median(points, axis=0)).T), 0.8) < 0.5 * unsteady
         for points in (middles, centres)

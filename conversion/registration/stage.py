@@ -70,16 +70,12 @@ class Registration:
         if number not in self.moved and scan.shape == shape:
             return scan
         if self.folder is None or not (number in self.moved or any(self.size_nm)):
-            stamp = fingerprint(scan, shape)
-            return PaddedSection(
-                shape=shape, dtype=scan.dtype, stamp=stamp, origin=scan.origin, scan=scan
-            )
+            return PaddedSection.like(scan, shape=shape, stamp=fingerprint(scan, shape), scan=scan)
         fill = self.backgrounds.get(series.name, {}).get(number, (0.0,) * series.channels)
-        return WarpedSection(
+        return WarpedSection.like(
+            scan,
             shape=shape,
-            dtype=scan.dtype,
             stamp=fingerprint(scan, shape, self.transforms, number, fill, series.pixel_size_nm),
-            origin=scan.origin,
             scan=scan,
             transforms=self.folder,
             number=number,
@@ -137,13 +133,12 @@ def _registered(
         )
     landmarks = settings.landmarks and file_stamp(settings.landmarks)
 
-    def make(out: Path, _: Path) -> Outcome:
+    def make(out: Path, scratch: Path) -> Outcome:
         from atlaspress.conversion.registration.matching import Matcher
         from atlaspress.conversion.registration.run import run_registration
 
-        return run_registration(
-            layers, guides, reference, settings, Matcher(workshop, matches), out
-        )
+        matcher = Matcher(workshop, matches)
+        return run_registration(layers, guides, reference, settings, matcher, out, scratch)
 
     inputs = layers, guides, reference, landmarks, settings.method, settings.flip, settings.keep
     return workshop.part("transforms", inputs, make)

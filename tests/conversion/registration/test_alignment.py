@@ -1,3 +1,7 @@
+import tracemalloc
+from dataclasses import replace
+
+import cv2
 import nibabel
 import numpy as np
 import pytest
@@ -6,7 +10,7 @@ from scipy import ndimage
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.transforms import read_transform
-from atlaspress.conversion.registration import reslicing
+from atlaspress.conversion.registration import elastic, reslicing, run
 from atlaspress.conversion.registration.pairwise import align_pair, match_pair
 from atlaspress.conversion.registration.proposal import propose_method
 from atlaspress.conversion.registration.settings import RegistrationSettings
@@ -30,13 +34,13 @@ def test_rigid_undoes_any_rotation(workshop):
 
 def test_elastic_and_blocks_undo_stretching_that_rigid_leaves(workshop):
     slides = mismount(BLOCK, stretch=0.015)
-    rigid, elastic, blocks = (
+    rigid, bent, blocks = (
         errors_of(registered(slides.scans, workshop, register=method), slides)
         for method in ("rigid", "elastic", "blocks")
     )
     assert rigid.neighbour_median > 1.5
-    assert elastic.neighbour_median < 0.4
-    assert elastic.shape_median < 0.7 * rigid.shape_median
+    assert bent.neighbour_median < 0.4
+    assert bent.shape_median < 0.7 * rigid.shape_median
     assert blocks.neighbour_median < 0.9
     assert blocks.neighbour_p95 < 0.6 * rigid.neighbour_p95
 
@@ -45,6 +49,28 @@ def test_an_aligned_stack_keeps_its_very_pixels(workshop):
     block = specimen(24, 96, bend=8)
     aligned = registered(block, workshop).align(series_of(block))
     assert np.array_equal([s.read()[..., 0] for s in aligned.sections.values()], block)
+
+
+def test_memory_grows_by_only_a_few_kilobytes_a_section(workshop, monkeypatch):
+    monkeypatch.setattr(elastic, "_HELD_VALUES", 4000)
+    monkeypatch.setattr(run, "compose_report", lambda *_: [])  # its pictures would hide the rest
+    # Repeated sections share their cached matches, which keeps a long series cheap.
+    layer = series_of(mismount(specimen(2, 200)).scans)
+    peaks = []
+    for count in (6, 8, 40):  # the first run fills the cache
+        long = replace(layer, sections={n: layer.sections[n % 2] for n in range(count)})
+        if count > 6:
+            tracemalloc.start()
+        register([long], [], RegistrationSettings(register="elastic"), workshop)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert (peaks[2] - peaks[1]) / 32 < 14_000  # less than a section's grid or match
+
+
+def test_the_tip_of_a_real_specimen_is_matched_by_its_inside(real_data):
+    tip, below = (cv2.imread(str(real_data / "frog" / "sections" / f"frog.{n}"), 0) for n in (2, 3))
+    tissue = np.argwhere(tip > 20)[:, ::-1]
+    assert np.abs(match_pair(tip, below).to_section(tissue) - tissue).mean() < 5
 
 
 def test_a_bent_specimen_is_not_straightened(workshop):

@@ -45,6 +45,12 @@ def test_a_run_of_foreign_sections_is_left_out(workshop):
     assert list(registered(slides.scans, workshop, register="rigid").excluded) == [6, 7]
 
 
+def test_of_two_torn_neighbours_each_is_found(workshop):
+    slides = mismount(BLOCK, degrees=0, shift=0, stretch=0.002)
+    slides.scans[6][:, 70:78] = slides.scans[7][:, 71:79] = slides.scans[7][60:66] = 0
+    assert list(registered(slides.scans, workshop, register="rigid").flagged) == [6, 7]
+
+
 def test_a_tear_is_closed(workshop):
     slides = mismount(BLOCK, stretch=0.004)
     scan, points = slides.scans[6], slides.tracked[6]
@@ -126,6 +132,8 @@ def test_landmarks_pin_a_section_that_cannot_be_matched(workshop, tmp_path, meth
         ([(1, "a", 5, 5), (1, "b", 9e7, 5)], "line 3.*lies off section 1"),
         ([(1, "a", 5, 5), (1, "A", 9, 5)], "once each"),
         ([(1, "a", 5, 5), (2, "a", 9, 5)], "fewer than two"),
+        ([(1, "", 5, 5)], "empty cell in column 'Name'"),
+        ([(n, name, x, 5) for n in (7, 8) for name, x in (("a", 5), ("b", 9))], "on any section"),
         (
             [(1, "a", 5, 5), (1, "b", 6, 5), (2, "a", 5, 5), (2, "b", 150, 5)],
             "change a section's size",
@@ -136,6 +144,12 @@ def test_implausible_landmarks_are_refused(workshop, tmp_path, rows, message):
     table = write_landmarks(tmp_path / "pins.csv", rows)
     with pytest.raises(InputError, match=message):
         registered(mismount(BLOCK[:3]).scans, workshop, landmarks=table)
+
+
+def test_landmarks_in_another_unit_are_refused(workshop, tmp_path):
+    (tmp_path / "pins.csv").write_text("section,name,x (mm),y (mm)\n1,a,5,5\n")
+    with pytest.raises(InputError, match="Give it in pixels"):
+        registered(mismount(BLOCK[:3]).scans, workshop, landmarks=tmp_path / "pins.csv")
 
 
 def test_the_report_stands_alone_and_says_how_to_change_each_finding(workshop, tmp_path):
