@@ -9,7 +9,7 @@ from scipy import ndimage
 from atlaspress.atlas.precomputed import Volume
 from atlaspress.atlas.transforms import Transform
 from atlaspress.atlas.voxels import Grid
-from atlaspress.conversion.measurements import fibres, pieces, tallies, thickness
+from atlaspress.conversion.measurements import fibres, pieces, spheres, tallies, thickness
 from atlaspress.conversion.measurements.dividers import Curves, Plane
 from atlaspress.conversion.measurements.fibres import ribbon
 from atlaspress.conversion.measurements.spheres import local_thickness
@@ -97,7 +97,8 @@ def test_each_profile_is_measured_once_and_whole_in_tiles(monkeypatch):
     assert whole[1, "length"].total() == (sizes >= 5).sum()
 
 
-def test_a_block_of_thickness_keeps_to_its_memory():
+def test_a_block_of_thickness_keeps_to_its_memory(monkeypatch):
+    monkeypatch.setattr(spheres, "_AT_ONCE", 30_000)  # in proportion to a real block
     mask = ball((120, 120, 120), (60, 60, 60), 58)
     tracemalloc.start()
     measured = local_thickness(mask, np.ones(3))
