@@ -69,11 +69,13 @@ def box_in_frame(to_frame: Floats, box_nm: tuple[PointNm, PointNm]) -> Floats:
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 
+def extras_of(state: State) -> State:
+    return extras if isinstance(extras := state.get(EXTRAS), dict) else {}
+
+
 def extra_points(state: State) -> Iterator[tuple[State, str]]:
     """The holder and key of each point of a view's pins, rulers and cut."""
-    extras = state.get(EXTRAS)
-    if not isinstance(extras, dict):
-        return
+    extras = extras_of(state)
     for group, keys in (("pins", ("point",)), ("rulers", ("start", "end")), ("cut", ("point",))):
         members = extras.get(group)
         for member in members if isinstance(members, list) else [members]:

@@ -1,8 +1,8 @@
 """The first picture on a phone with a slow connection, beside stock Neuroglancer on igneous's data.
 
 The phone is 390×844 at three times the density; the link is 1.6 Mbit/s with 150 ms round trips; the
-cache is cold. "Live" is when the section has at least one voxel for each CSS pixel, which is all
-that stock Neuroglancer ever shows. With `--atlas`, only that atlas is timed.
+cache is cold. "Live" is when the section has about one voxel for each CSS pixel, which is all that
+stock Neuroglancer ever shows. With `--atlas`, only that atlas is timed.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.stored_views import position_nm, restore_view, store_view
 from atlaspress.atlas.tours import Tour
-from atlaspress.atlas.views import structure_view
+from atlaspress.atlas.views import State, extras_of, structure_view
 from atlaspress.server.addresses import Address
 from atlaspress.server.link_store import Link, LinkStore, snapshot_id
 from atlaspress.server.qr import qr_code
@@ -65,7 +65,7 @@ def structure_cards(store: LinkStore, atlas: AtlasFolder, chosen: Sequence[Entry
 
 def tour_cards(atlas: AtlasFolder, tour: Tour) -> list[Card]:
     """The whole tour, then each step. Nothing on them gives an answer away."""
-    from atlaspress.server.author.slices import section_picture
+    from atlaspress.server.author.slices import section_picture, structure_picture
 
     if not tour.steps:
         raise InputError(f"The tour '{tour.id}' has no steps yet. Add one in its editor.")
@@ -74,10 +74,24 @@ def tour_cards(atlas: AtlasFolder, tour: Tour) -> list[Card]:
     cards = [Card(tour_path(atlas, tour), tour.title, "The whole tour, from its start.", whole)]
     for number, step in enumerate(tour.steps, 1):
         title = shown_title(step, Quiz.of(step.question, atlas))
-        picture = section_picture(atlas, first, position_nm(step.view_in(atlas), atlas))
+        view = step.view_in(atlas)
+        subject = None if step.question else _subject(view, atlas.manifest.layers)
+        picture = (
+            structure_picture(atlas, first, *subject)
+            if subject
+            else section_picture(atlas, first, position_nm(view, atlas))
+        )
         caption = f"Step {number} of {len(tour.steps)}{', a question' if step.question else ''}."
         cards.append(Card(tour_path(atlas, tour, step), title, caption, picture))
     return cards
+
+
+def _subject(view: State, layers: Iterable[Layer]) -> Entry | None:
+    """The structure that a view singles out."""
+    extras = extras_of(view)
+    named = extras.get("feature"), extras.get("selected")
+    entries = printable(layers).values()
+    return next((e for e in entries if {"layer": e[0].name, "id": e[1].id} in named), None)
 
 
 def printable(layers: Iterable[Layer]) -> dict[str, Entry]:

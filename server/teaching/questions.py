@@ -14,7 +14,14 @@ from atlaspress.atlas.hierarchy import families
 from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.stored_views import position_nm
 from atlaspress.atlas.tours import Question, explain
-from atlaspress.atlas.views import EXTRAS, State, dimensions, layer_to_frame, reference_layer
+from atlaspress.atlas.views import (
+    EXTRAS,
+    State,
+    dimensions,
+    extras_of,
+    layer_to_frame,
+    reference_layer,
+)
 from atlaspress.server.teaching.probing import structures_near
 from atlaspress.server.teaching.prose import render_markdown
 
@@ -44,7 +51,7 @@ class Verdict:
 
 def conceal(view: State) -> State:
     """A view without the selection, caption and labels that could give an answer away."""
-    extras = {key: value for key, value in _extras(view).items() if key not in _TELLING}
+    extras = {key: value for key, value in extras_of(view).items() if key not in _TELLING}
     if pins := [pin | {"text": ""} for pin in _pins(view) if pin.get("text") != MARK]:
         extras["pins"] = pins
     return {key: value for key, value in view.items() if key != "title"} | {EXTRAS: extras}
@@ -93,7 +100,7 @@ class Quiz:
             shown = self._section_through(shown, mark)
         elif mark is None:
             ref = {"layer": self.layer.name, "id": self.target.id}
-            in_view = view.get("layout") == "3d" or _extras(view).get("spotlight")
+            in_view = view.get("layout") == "3d" or extras_of(view).get("spotlight")
             shown[EXTRAS] |= {"selected": ref, "spotlight": True} if in_view else {"feature": ref}
         point = None if mark is None else (mark / self._unit_nm).tolist()
         return shown, {"kind": "name", "choices": self._choices(mark), "mark": point}
@@ -181,10 +188,6 @@ class Quiz:
         return sorted([self.target.name, *list(names)[: _CHOICES - 1]], key=str.casefold)
 
 
-def _extras(view: State) -> State:
-    return extras if isinstance(extras := view.get(EXTRAS), dict) else {}
-
-
 def _pins(view: State) -> list[State]:
-    pins = _extras(view).get("pins")
+    pins = extras_of(view).get("pins")
     return [pin for pin in pins if isinstance(pin, dict)] if isinstance(pins, list) else []

@@ -14,10 +14,12 @@ void main() {
   highp vec4 at = vec4(gl_FragCoord.xyz, 1.0);
   if (dot(uKept[0], at) < 0.0 || dot(uKept[1], at) < 0.0) discard;`;
 
-// A section in 3D would hide everything behind its rectangle, so its background is left out.
+// A section in 3D would hide everything behind its rectangle, so its background is left out. Pale
+// tissue goes with a bright slide, which is worth it only where there are surfaces to be seen.
 const FACE_TEST = /if \(sampledColor\.a == 0\.0\) \{(\s*discard;)/;
-const KEYED_FACE_TEST = `vec3 contrast = abs(sampledColor.rgb - uBackgroundColor.rgb);
-float faintest = mix(0.06, 0.13, uBackgroundColor.r);
+/** @param {boolean} surfaces */
+const keyedFaceTest = (surfaces) => `vec3 contrast = abs(sampledColor.rgb - uBackgroundColor.rgb);
+float faintest = mix(0.06, ${surfaces ? "0.13" : "0.0"}, uBackgroundColor.r);
 if (sampledColor.a == 0.0 || max(contrast.r, max(contrast.g, contrast.b)) < faintest) {$1`;
 
 const UNCUT = new Float32Array(8);
@@ -28,13 +30,16 @@ export class Cutter {
   #kept = UNCUT;
   #wrapped = new WeakSet();
 
-  /** @param {WebGL2RenderingContext} gl */
-  constructor(gl) {
+  /**
+   * @param {WebGL2RenderingContext} gl
+   * @param {boolean} surfaces whether the atlas has any
+   */
+  constructor(gl, surfaces) {
     const shaderSource = gl.shaderSource.bind(gl);
     gl.shaderSource = (shader, text) => {
       const surface = text.includes("uPickID") && /out_pickId|v4f_fragData1/.test(text);
       const clipped = surface ? text.replace(/void main\(\)\s*\{/, CLIP) : text;
-      shaderSource(shader, clipped.replace(FACE_TEST, KEYED_FACE_TEST));
+      shaderSource(shader, clipped.replace(FACE_TEST, keyedFaceTest(surfaces)));
     };
     const useProgram = gl.useProgram.bind(gl);
     const locations = new WeakMap();

@@ -31,6 +31,7 @@ import { answerInfos, offerPlanes } from "./sources.js";
  * @property {Map<string, unknown>} infos
  * @property {Map<string, string>} planes
  * @property {boolean} served whether the host is an Atlaspress server
+ * @property {boolean} surfaces whether the atlas has meshes
  * @property {boolean} frugal whether to keep within a phone's memory and bandwidth
  */
 
@@ -52,7 +53,7 @@ export class Engine {
    * Throws where the browser has no WebGL 2.
    * @param {Setup} setup
    */
-  constructor({ voxel, dimensions, infos, planes, served, frugal }) {
+  constructor({ voxel, dimensions, infos, planes, served, frugal, surfaces }) {
     const page = /** @type {any} */ (window);
     page.startNeuroglancer();
     const viewer = page.viewer;
@@ -60,7 +61,7 @@ export class Engine {
     this.#viewer = viewer;
     this.#voxel = voxel;
     this.#unit = Math.min(...voxel);
-    this.#cutter = new Cutter(display.gl);
+    this.#cutter = new Cutter(display.gl, surfaces);
     this.density = new Density(display);
     this.layers = new Layers(viewer);
     /** @type {HTMLCanvasElement} */

@@ -9,7 +9,8 @@ import { readView } from "./view.js";
 /** @import {Atlas, Layer} from "./atlas.js" */
 /** @typedef {{key: string, size: number[], resolution: number[], chunk_sizes: number[][]}} Level */
 
-const SHARP_ENOUGH = 1.1; // the pixels that Neuroglancer lets a voxel span
+// Neuroglancer takes the level whose voxels are nearest to 1.1 pixels, and each is half the last.
+const WIDEST_VOXEL = (1.1 * 4) / 3;
 const LONGEST_LEAD_MS = 2000;
 
 /**
@@ -43,7 +44,7 @@ function* firstChunks(atlas, view, size, compact) {
       if (!corners) continue;
       for (const { planes } of layer.display) {
         const { scales } = /** @type {{scales: Level[]}} */ (atlas.page.infos[planes]);
-        const finest = scales.findLastIndex((l) => l.resolution[0] <= SHARP_ENOUGH * lens.scale);
+        const finest = scales.findLastIndex((l) => l.resolution[0] <= WIDEST_VOXEL * lens.scale);
         for (const chunk of scales.slice(Math.max(0, finest)).flatMap((l) => chunks(l, corners))) {
           yield `${atlas.url(planes)}/${chunk}?empty`;
         }

@@ -20,6 +20,8 @@ import { EXTRAS, readScene, readView, writeCamera, writeScene } from "./view.js"
 
 const FLIGHT_MS = 700;
 const OVERVIEW_LABEL_PIXELS = 1.6; // three planes of labels at full detail take hundreds of requests
+// The voxel size to ask for, in the canvas's pixels. Neuroglancer allows almost half as much again.
+const SHARP_PIXEL = 0.75;
 const FINEST_PIXEL = 0.55; // finer levels cost four times the bytes for little that an eye can see
 
 export class App {
@@ -255,7 +257,7 @@ export class App {
 
   get #drawing() {
     const { factor } = this.engine.density;
-    const pixelSize = Math.max(FINEST_PIXEL, 1 / factor);
+    const pixelSize = this.arrived ? Math.max(FINEST_PIXEL, SHARP_PIXEL / factor) : 1;
     return {
       pixelSize,
       labelSize: this.panels.length > 2 && !this.scene.exact ? OVERVIEW_LABEL_PIXELS : pixelSize,

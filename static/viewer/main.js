@@ -47,6 +47,7 @@ function startEngine() {
     infos: new Map(Object.entries(infos).map(([address, info]) => [atlas.url(address), info])),
     planes: new Map(copies.map(({ blocks, planes }) => [atlas.url(blocks), atlas.url(planes)])),
     served: api,
+    surfaces: atlas.hasMeshes,
     frugal: small.matches || matchMedia("(pointer: coarse)").matches,
   });
 }

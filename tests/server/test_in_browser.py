@@ -26,7 +26,11 @@ def test_a_site_shows_a_named_link_under_any_path(phantom, visitor, state, tmp_p
         assert hued(visit.pixels("xy"), "blue").mean() > 0.05
         for panel in ("xy", "3d"):
             assert hued(visit.pixels(panel), "magenta", least=25).sum() > 100
+        assert visit.page.locator(".unhosted").count() == 0
         visit.page.close()
+    opened = visit.context.new_page()
+    opened.goto((www / "lab" / "my atlas" / "index.html").as_uri())
+    assert "only from a web host" in opened.locator(".unhosted").inner_text()
 
 
 def test_an_author_names_repoints_and_prints_a_link_and_invites_a_reviewer(private, visitor, state):
