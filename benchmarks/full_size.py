@@ -15,13 +15,13 @@ from benchmarks.large_sections import PIXEL_UM, SHAPE_YX, write_large_sections
 from benchmarks.timing import folder_bytes, print_table, run_timed
 
 PAPER_SECTIONS, PAPER_PLANES = 1234, 1923
-# A stage, how its progress lines start, and whether it also works on the planes of the gaps.
+# A stage, what its progress lines hold, and whether it also works on the planes of the gaps.
 _STAGES = (
-    ("Segmentation", r"Running the model", False),
-    ("Meshes", r"Meshes|Outlines", True),
+    ("Segmentation", r"the model", False),
+    ("Meshes", r"surfaces|outlines", True),
     ("Measurements", r"Volumes|Areas", True),
-    ("Label pyramids, with warping", r"anatomy/.*: (pyramid|coarse|shards)", True),
-    ("Image pyramids, with warping", r".*: (contrast|pyramid|coarse|shards)", True),
+    ("Label pyramids, with warping", r"anatomy/.*: (storing|packing)", True),
+    ("Image pyramids, with warping", r": (sampling|storing|packing)", True),
     ("Registration", r"", False),
 )
 
@@ -49,7 +49,7 @@ def _measure(folder: Path, sections: int, shrink: int) -> None:
     def heard(line: str, spent: float) -> None:
         print(f"{spent:7.0f} CPU s  {line}", end="", file=sys.stderr)
         if "done in" in line:
-            stage = next(name for name, start, _ in _STAGES if re.match(start, line))
+            stage = next(name for name, words, _ in _STAGES if re.search(words, line))
             seconds[stage] += round(spent) - seconds.total()
 
     atlas = folder / "atlas"

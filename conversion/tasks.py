@@ -120,8 +120,8 @@ def local_executor(
 ) -> Iterator[Executor]:
     """Worker processes on this machine, which end with the block.
 
-    They start with the first task or, to import the modules `preload` meanwhile, at once. Each keeps
-    up to `kept_bytes` of freed memory, which glibc would hand back only to fault it in anew.
+    They start with the first task or, to import the modules `preload` meanwhile, at once. Each
+    keeps up to `kept_bytes` of freed memory, which glibc would hand back only to fault it in anew.
     """
     import loky
 

@@ -20,6 +20,7 @@ from atlaspress.conversion.meshes.census import Span
 # All of these count triangles before simplification.
 _PER_LAYER = 1_000_000
 _LEAST_PER_MESH = 8_000
+_ENOUGH_PER_MESH = 400_000
 _KEEP_RESOLUTION = 100_000  # below this, cells are no larger than the longest side of a voxel
 _PER_BLOCK = 400_000
 _MOST_PER_MESH = 12_000_000  # above this, even a thin structure gets larger cells
@@ -102,7 +103,7 @@ def plan_mesh(spans: tuple[Span, ...], faces: Array, level: Level, meshes: int) 
     """The plan for one of a layer's `meshes`, with about `faces` voxel faces across x, y, z."""
     voxel = np.array(level.voxel_size_nm)
     thickness = 2 * sum(span.voxels for span in spans) / (faces / voxel).sum()
-    share = min(max(_PER_LAYER // meshes, _LEAST_PER_MESH), _PER_BLOCK)
+    share = min(max(_PER_LAYER // meshes, _LEAST_PER_MESH), _ENOUGH_PER_MESH)
     cell, side = np.ones(3, int), voxel.min()
     while (triangles := int(2 * (faces * cell).sum() / cell.prod())) > share:
         side = max(side + voxel.min(), side * 1.15)

@@ -54,7 +54,7 @@ def test_meshes_lie_on_their_labels_and_are_closed_at_the_border(workshop, scale
 
 
 def test_thin_and_tiny_parts_survive_beside_a_bulk_that_gets_larger_cells(workshop, monkeypatch):
-    monkeypatch.setattr(plans, "_PER_BLOCK", 16_000)
+    monkeypatch.setattr(plans, "_ENOUGH_PER_MESH", 16_000)
     monkeypatch.setattr(plans, "_KEEP_RESOLUTION", 16_000)
     labels = ball((100, 100, 200), (50, 50, 50), 45)
     labels[50, 50, 90:190] = labels[5, 5, 150] = True
