@@ -11,7 +11,7 @@ import pytest
 import atlaspress
 from atlaspress.cli import main
 from atlaspress.conversion.recipe import Recipe
-from atlaspress.conversion.series.numbering import order_scenes
+from atlaspress.conversion.series.ordering import order_scenes
 from atlaspress.conversion.specimens.olfactory import write_olfactory
 from atlaspress.conversion.tables.structures import read_structures
 from docs.reference import pages

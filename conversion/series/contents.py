@@ -13,7 +13,8 @@ from atlaspress.conversion.fingerprints import file_stamp
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.files import list_images, refuse_lossy_labels, stem_of
 from atlaspress.conversion.series.formats import open_stack
-from atlaspress.conversion.series.numbering import Order, number_files, order_files, order_scenes
+from atlaspress.conversion.series.numbering import number_files
+from atlaspress.conversion.series.ordering import Order, order_files, order_scenes
 from atlaspress.conversion.series.scenes import number_scenes, open_scenes
 from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
 from atlaspress.conversion.series.stacks import EVERY_SCENE, Request, Stack, UnstatedError

@@ -15,6 +15,8 @@ from atlaspress.conversion.series.stacks import Request, SeveralPicturesError, S
 from atlaspress.conversion.series.values import as_ids, as_image, without_alpha
 
 _CLUTTER = ("__macosx", "@eadir", "$recycle.bin", "system volume information")
+# These mark an atlas, a build cache, an exported site and a virtual environment.
+_GENERATED = ("atlas.json", "CACHEDIR.TAG", "atlaspress-files.json", "pyvenv.cfg")
 
 
 def list_images(folder_or_pattern: Path) -> list[Path]:
@@ -65,6 +67,11 @@ def is_image(path: Path) -> bool:
 def is_clutter(path: Path) -> bool:
     """Whether a system or an editor left this among the user's files."""
     return path.name.startswith((".", "~$")) or path.name.lower() in _CLUTTER
+
+
+def is_generated(folder: Path) -> bool:
+    """Whether a program filled this folder, so that a search for sources should not enter it."""
+    return any((folder / mark).exists() for mark in _GENERATED)
 
 
 def stem_of(path: Path) -> str:
@@ -126,7 +133,9 @@ def _matches(pattern: Path) -> list[Path]:
         for spelling in spellings
         for name in glob.glob(_any_case(spelling), root_dir=root, recursive=True)  # noqa: PTH207
     }
-    return [root / n for n in names if not any(is_clutter(Path(p)) for p in Path(n).parts)]
+    folders = {folder for name in names for folder in Path(name).parents[:-1]}
+    shunned = {folder for folder in folders if is_clutter(folder) or is_generated(root / folder)}
+    return [root / name for name in names if shunned.isdisjoint(Path(name).parents)]
 
 
 def _any_case(pattern: str) -> str:

@@ -1,44 +1,29 @@
-"""Which section each file is: from its name, or from a table. Pixels never decide it."""
+"""Which section each file is, by its name. Pixels never decide it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.spreadsheets import Columns, Row, Sheet, find_sheet, read_sheet
 from atlaspress.atlas.texts import comparable
-from atlaspress.atlas.units import format_length, parse_unit
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.files import stem_of
-from atlaspress.conversion.series.scenes import Scene
 
-_FILE_COLUMN = {"file": ("file name", "image", "path", "sample id", "name")}
-_SCENE_COLUMN = {"scene": ("dataset", "series")}
-_UNITS = ("nm", "um", "µm", "mm", "micron", "microns")
-_PLACE_COLUMNS: Columns = {
-    "section": ("section number", "slice", "number", "order"),
-    "position": [
-        f"{word} {unit}"
-        for word in ("position", "z", "z position", "depth")
-        for unit in ("", *_UNITS, *(f"in {unit}" for unit in _UNITS))
-    ],
-}
+_GIVE_TABLE = "and give that to `init`, or name it as `order` in the recipe"
 _REMEDY = (
-    "Remove or rename one; or, in the recipe, narrow `source` to one channel with a pattern, "
-    "or set `number_after` or `order`."
+    "Remove or rename one. If they are channels, give each a pattern of its own, such as "
+    "'scans/*_dapi.tif'. If the numbers start again on each slide, list the files in a table "
+    f"with the column 'file', {_GIVE_TABLE}."
 )
+_DATE = r"(19|20)\d\d[-._]?[01]\d[-._]?[0-3]\d|[0-3]?\d[-.][0-3]?\d[-.](19|20)\d\d"
+_TIME = r"[0-2]\d[-.h][0-5]\d([-.m][0-5]\d)?"
+_WHEN = re.compile(rf"(?<!\d)(({_DATE})([ _t-]+{_TIME})?|[0-2]\dh[0-5]\d)(?!\d)")
+_INCIDENTAL = re.compile(r"(@|slide[ _-]?)$")  # `_fields` marks dates and times with the @
+_MINUS = re.compile(r"(?<![^ _])-$")
 _SECTION_WORD = re.compile(r"(?<![a-z])(s|z|sec|sect|section|slice|plane)[ _-]?$")
 _CHANNEL_DIGIT = re.compile(r"(?<![a-z])(ch\d)(\d{4,})")  # serial two-photon scanners: ch10003
 _SPARSEST = 100  # numbers spread more thinly than this are times or serial numbers
-
-
-class Order(NamedTuple):
-    """Files by section number, and the spacing that their positions imply, if a table has any."""
-
-    files: dict[int, Path]
-    spacing_nm: float | None = None
 
 
 def number_files(paths: Sequence[Path], after: str | None = None) -> dict[int, Path]:
@@ -47,60 +32,7 @@ def number_files(paths: Sequence[Path], after: str | None = None) -> dict[int, P
     The number is the one that follows the text `after`, or else the last that tells them apart.
     """
     numbers = _numbers_after(paths, after) if after else _likeliest_numbers(paths)
-    return _distinct(numbers, paths)
-
-
-def order_files(paths: Sequence[Path], table: Path, spacing_nm: float | None) -> Order:
-    """The files as a table orders them. A row without a file keeps its section's place."""
-    sheet = read_sheet(table, _FILE_COLUMN, {**_PLACE_COLUMNS, **_SCENE_COLUMN})
-    numbers, implied = _row_numbers(sheet, spacing_nm)
-    names = [_file(sheet, row) for row in sheet.rows]
-    of_slides = "scene" in sheet.columns and len(set(names)) < len(names)
-    if of_slides and not lists_any(sheet, paths):  # masks, which bear their sections' numbers
-        return Order(number_files(paths), implied)
-    listed: dict[str, int] = {}
-    for row, name, number in zip(sheet.rows, names, numbers, strict=True):
-        if name.name and listed.setdefault(_key(name), number) != number:
-            remedy = 'Give its layer dataset = "all".' if of_slides else "Keep one row."
-            raise sheet.error(row, "file", f"is listed twice. {remedy}")
-    if not any(_key(path) in listed for path in paths):
-        listed = _by_likeness(listed, paths)
-    for path in paths:
-        if _key(path) not in listed:
-            raise InputError(f"{table} has no row for {path}. Add one, or move the file away.")
-    return Order(_distinct([listed[_key(path)] for path in paths], paths), implied)
-
-
-def order_scenes(
-    scenes: Sequence[Scene], table: Path, spacing_nm: float | None
-) -> tuple[dict[int, Scene], float | None]:
-    """As `order_files`, by a table with a row for each scene."""
-    sheet = read_sheet(table, {**_FILE_COLUMN, **_SCENE_COLUMN}, _PLACE_COLUMNS)
-    numbers, implied = _row_numbers(sheet, spacing_nm)
-    listed: dict[tuple[str, int], int] = {}
-    for row, number in zip(sheet.rows, numbers, strict=True):
-        name = _key(_file(sheet, row))
-        if name and listed.setdefault((name, sheet.integer(row, "scene")), number) != number:
-            raise sheet.error(row, "scene", "is listed twice for this file. Keep one row.")
-    placed: dict[int, Scene] = {}
-    for path, scene in scenes:
-        if (place := listed.get((_key(path), scene))) is None:
-            raise InputError(
-                f"{table} has no row for scene {scene} of {path}. Add one; scenes count from 1."
-            )
-        if placed.setdefault(place, (path, scene)) != (path, scene):
-            raise InputError(f"{table} makes two scenes section {place}. Correct one.")
-    return dict(sorted(placed.items())), implied
-
-
-def find_order_sheet(table: Path) -> Sheet | None:
-    """A table as a list of files, if it has a column for them."""
-    return find_sheet(table, _FILE_COLUMN, _PLACE_COLUMNS)
-
-
-def lists_any(sheet: Sheet, paths: Sequence[Path]) -> bool:
-    """Whether such a list names one of these files."""
-    return not {_key(_file(sheet, row)) for row in sheet.rows}.isdisjoint(map(_key, paths))
+    return by_number(numbers, paths)
 
 
 def planes_by_number(
@@ -113,28 +45,13 @@ def planes_by_number(
     return None
 
 
-def _row_numbers(sheet: Sheet, spacing_nm: float | None) -> tuple[list[int], float | None]:
-    """Each row's section number, and the spacing that the rows' positions imply."""
-    if not any(sheet.text(row, "file") for row in sheet.rows):
-        raise InputError(f"{sheet.path} lists no files. Add a row for each section.")
-    for row in sheet.rows:
-        if sheet.text(row, "file").casefold() in ("total", "sum"):
-            raise sheet.error(row, "file", "is no section. Delete the row.")
-    numbers = list(range(1, len(sheet.rows) + 1))
-    if "section" in sheet.columns:
-        numbers = [sheet.integer(row, "section") for row in sheet.rows]
-    return _on_grid(sheet, numbers, spacing_nm) if "position" in sheet.columns else (numbers, None)
-
-
-def _file(sheet: Sheet, row: Row) -> Path:
-    return Path(sheet.text(row, "file").replace("\\", "/"))
-
-
-def _key(path: Path) -> str:
+def name_of(path: Path) -> str:
+    """A file's name, whatever its format, letter case and spelling of accents."""
     return comparable(stem_of(path))
 
 
-def _distinct(numbers: Sequence[int], paths: Sequence[Path]) -> dict[int, Path]:
+def by_number(numbers: Sequence[int], paths: Sequence[Path]) -> dict[int, Path]:
+    """The files by their numbers, rising. Two with one number are refused."""
     files: dict[int, Path] = {}
     for number, path in zip(numbers, paths, strict=True):
         if files.setdefault(number, path) != path:
@@ -145,23 +62,24 @@ def _distinct(numbers: Sequence[int], paths: Sequence[Path]) -> dict[int, Path]:
 def _numbers_after(paths: Sequence[Path], after: str) -> list[int]:
     pattern = re.compile(re.escape(comparable(f"#{after}#")[1:-1]) + r"(\d+)")  # outer spaces count
     for path in paths:
-        if not pattern.search(_key(path)):
+        if not pattern.search(name_of(path)):
             raise InputError(f"{path} has no number after '{after}'. Correct `number_after`.")
-    return [int(pattern.findall(_key(path))[-1]) for path in paths]
+    return [int(pattern.findall(name_of(path))[-1]) for path in paths]
 
 
 def _likeliest_numbers(paths: Sequence[Path]) -> list[int]:
     # With a folder for each section, the files may all have one name.
     apart = len({path.parent for path in paths}) == len(paths) > 1
     names = [
-        f"{path.parent.name.casefold()}/{_key(path)}" if apart else _key(path) for path in paths
+        f"{path.parent.name.casefold()}/{name_of(path)}" if apart else name_of(path)
+        for path in paths
     ]
-    fields = [re.findall(r"(\D*)(\d+)", _CHANNEL_DIGIT.sub(r"\1_\2", name)) for name in names]
+    fields = list(map(_fields, names))
     for path, found in zip(paths, fields, strict=True):
         if not found and len(paths) > 1:
             raise InputError(
                 f"{path} has no section number in its name. Move it away or number it; or list "
-                "the files in a table, and name that as `order` in the recipe."
+                f"the files in a table with the column 'file', {_GIVE_TABLE}."
             )
     counts = {len(found) for found in fields}
     if counts == {0}:
@@ -178,13 +96,25 @@ def _likeliest_numbers(paths: Sequence[Path]) -> list[int]:
             max(numbers) - min(numbers) <= _SPARSEST * len(numbers),
             len(numbers) == len(column),
             all(_SECTION_WORD.search(text) for text, _ in column),
+            not any(_INCIDENTAL.search(text) for text, _ in column),
         )
 
     place = max(places, key=lambda place: merit(columns[place]))
     numbers = [int(digits) for _, digits in columns[place]]
     if place and place - 1 in columns and all(text == "." for text, _ in columns[place]):
         _refuse_fractions([int(digits) for _, digits in columns[place - 1]], numbers, paths)
+    signs = {
+        bool(_MINUS.search(text)): p for (text, _), p in zip(columns[place], paths, strict=True)
+    }
+    if len(signs) > 1:
+        raise _named_by_position(*signs.values())
     return numbers
+
+
+def _fields(name: str) -> list[tuple[str, str]]:
+    """Each number in a name, with the text before it."""
+    marked = _WHEN.sub(lambda when: re.sub(r"\d+", r"@\g<0>", when[0]), name)
+    return re.findall(r"(\D*)(\d+)", _CHANNEL_DIGIT.sub(r"\1_\2", marked))
 
 
 def _refuse_fractions(wholes: Sequence[int], numbers: Sequence[int], paths: Sequence[Path]) -> None:
@@ -192,51 +122,11 @@ def _refuse_fractions(wholes: Sequence[int], numbers: Sequence[int], paths: Sequ
     ranked = sorted(zip(numbers, wholes, paths, strict=True))
     for (_, whole, path), (_, following, other) in pairwise(ranked):
         if following < whole:
-            raise InputError(
-                f"{other} and {path} are named by positions, not by section numbers. List the "
-                "files in a table with the columns 'file' and 'position (mm)', and give it to "
-                "`init`, or name it as `order` in the recipe."
-            )
+            raise _named_by_position(other, path)
 
 
-def _by_likeness(listed: Mapping[str, int], paths: Sequence[Path]) -> dict[str, int]:
-    """The table's numbers for the files of another channel or of masks, by their names' numbers."""
-    try:
-        theirs = number_files([Path(name) for name in listed])
-        ours = number_files(paths)
-    except InputError:
-        return {}
-    return {_key(path): listed[theirs[n].name] for n, path in ours.items() if n in theirs}
-
-
-def _on_grid(sheet: Sheet, numbers: list[int], spacing_nm: float | None) -> tuple[list[int], float]:
-    """The sections' numbers and spacing, from positions that must lie on an even grid."""
-    heading = sheet.header[sheet.columns["position"]].strip().casefold()
-    stated = sheet.unit("position") or next(
-        (u for u in _UNITS if heading.endswith(u.casefold())), ""
-    )
-    if not stated:
-        raise InputError(f"{sheet.path} gives positions with no unit. Head them 'position (um)'.")
-    unit = parse_unit(stated)
-    positions = [unit * sheet.number(row, "position") for row in sheet.rows]
-    low, extent = min(positions), max(positions) - min(positions)
-    gaps = [b - a for a, b in pairwise(sorted(set(positions)))]
-    if not gaps:
-        raise InputError(f"{sheet.path} gives all sections one position. Correct them.")
-    if "section" in sheet.columns:
-        step = extent / max(1, max(numbers) - min(numbers))
-        start = positions[numbers.index(min(numbers))]
-        for row, number, position in zip(sheet.rows, numbers, positions, strict=True):
-            if abs(abs(position - start) / step - (number - min(numbers))) > 0.25:
-                raise sheet.error(row, "position", "does not go with its section. Keep one column.")
-        return numbers, step
-    steps = [spacing_nm] if spacing_nm else [min(gaps) / parts for parts in range(1, 11)]
-    for rough in steps:
-        step = spacing_nm or extent / sum(round(gap / rough) for gap in gaps)
-        places = [(position - low) / step for position in positions]
-        if spacing_nm or all(abs(place - round(place)) <= 0.1 for place in places):
-            return [1 + round(place) for place in places], step
-    raise InputError(
-        f"The positions in {sheet.path} lie on no even grid. Set `spacing` in the recipe, to "
-        f"{format_length(min(gaps))} or less, and each section will take the nearest plane."
+def _named_by_position(one: Path, other: Path) -> InputError:
+    return InputError(
+        f"{one} and {other} are named by positions, not by section numbers. List the files in a "
+        f"table with the columns 'file' and 'position (mm)', {_GIVE_TABLE}."
     )

@@ -1,5 +1,6 @@
 """Finding the layers and the tables among what the user points at."""
 
+import glob
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -7,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.manifest import MANIFEST
 from atlaspress.conversion.series.drawings.files import is_drawing
 from atlaspress.conversion.series.files import (
     is_clutter,
+    is_generated,
     is_image,
     list_files,
     natural_order,
@@ -18,16 +19,16 @@ from atlaspress.conversion.series.files import (
     stem_of,
 )
 from atlaspress.conversion.series.formats import format_of, open_stack
-from atlaspress.conversion.series.numbering import find_order_sheet, lists_any, number_files
+from atlaspress.conversion.series.numbering import number_files
+from atlaspress.conversion.series.ordering import find_order_sheet, lists_any
 from atlaspress.conversion.series.stacks import Request, UnstatedError
 from atlaspress.conversion.starter import patterns
 from atlaspress.conversion.starter.kinds import LABEL_WORDS
 from atlaspress.conversion.tables.structures import SUFFIXES
 
 MAX_LAYERS = 200
-# These mark an atlas, a build cache, an exported site and a virtual environment.
-_NOT_SOURCES = (MANIFEST, "CACHEDIR.TAG", "atlaspress-files.json", "pyvenv.cfg")
 _DEPTH = 3  # of folders within folders
+_SLIDE = re.compile(r"slide[ _-]?\d+$", re.I)
 _FEW = 4  # so many unnumbered pictures may be layers; more are sections that lack their order
 
 
@@ -49,13 +50,14 @@ class Survey:
     tables: list[Path]  # those that the user named
     finds: list[Find] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    matched_by: dict[Path, Path] = field(default_factory=dict)  # the user's pattern for a file
 
 
 def survey(sources: Sequence[Path]) -> Survey:
     """The layers in files, folders and patterns."""
     found = Survey([source for source in sources if is_table(source)])
     files = []
-    for source in (source for source in sources if source not in found.tables):
+    for source in dict.fromkeys(source for source in sources if source not in found.tables):
         if source.is_dir() and not format_of(source):
             before = len(found.finds)
             _search(source, found, _DEPTH)
@@ -66,6 +68,8 @@ def survey(sources: Sequence[Path]) -> Survey:
             if not matches:
                 raise nothing_found(source)
             files += matches
+            if glob.has_magic(source.name) and not source.exists():
+                found.matched_by |= dict.fromkeys(matches, source)
     for together in _by_root(list(dict.fromkeys(files))):
         found.finds += [replace(f, named=True) for f in _sort_out(*together, found)]
     found.finds += _labels_within(found.finds)
@@ -109,6 +113,7 @@ def _by_root(files: Sequence[Path]) -> Iterator[tuple[Path, list[Path]]]:
         folders = patterns.grouped(group, lambda file: file.parent)
         name = group[0].parent.name
         repeated = len(folders[0]) > 1 and _numbered(folders[0]) and not _numbered(group)
+        repeated = repeated and not _SLIDE.search(name)
         if len(folders) > 1 and not repeated and not patterns.CHANNEL.search(name):
             yield group[0].parent.parent, group
         else:
@@ -125,20 +130,22 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
     yield from files
     inner = [path for path in folder.iterdir() if path.is_dir() and not is_clutter(path)]
     for path in sorted(set(inner) - set(files), key=natural_order) if depth else ():
-        if not any((path / mark).exists() for mark in _NOT_SOURCES):
+        if not is_generated(path):
             yield from _walk(path, depth - 1)
 
 
 def _sort_out(root: Path, files: list[Path], found: Survey) -> list[Find]:
     """The layers among the files of one folder."""
     layers: list[tuple[list[Path], Path | None]] = []
-    for kind in patterns.grouped(files, is_drawing):
+    for kind in patterns.grouped(
+        files, lambda file: (is_drawing(file), found.matched_by.get(file))
+    ):
         volumes, pictures = _without_volumes(kind)
         layers += [([volume], None) for volume in volumes]
         for channel in patterns.by_channel(pictures):
             layers += _series_among(channel, root, found)
     series = [files for files, _ in layers if len(files) > 1]
-    words = iter(patterns.distinguishing_words([_name(each) for each in series]))
+    words = iter(patterns.distinguishing_words(list(map(patterns.shared_name, series))))
     finds = []
     for group, order in layers:
         wanted: Callable[[Path], bool] = is_drawing if is_drawing(group[0]) else _is_layer_file
@@ -157,15 +164,6 @@ def _sort_out(root: Path, files: list[Path], found: Survey) -> list[Find]:
             name = stem_of(group[0]).removesuffix(group[0].suffix * is_drawing(group[0]))
         finds.append(Find(name, source, group, order))
     return finds
-
-
-def _name(files: Sequence[Path]) -> str:
-    stem = patterns.skeleton(files[0]).replace("#", " ").removesuffix(files[0].suffix.lower())
-    if len(wavelengths := set(map(patterns.wavelength_of, files))) == 1:
-        stem = f"{stem} {wavelengths.pop()}"
-    channel = patterns.channel_of(files[0])
-    word = channel.rstrip("0123456789")
-    return re.sub(rf"(?<![a-z]){re.escape(word)} ", f"{channel} ", stem, count=1) if word else stem
 
 
 def _without_volumes(files: list[Path]) -> tuple[list[Path], list[Path]]:
@@ -200,10 +198,9 @@ def _series_among(
     hinted = {bool(LABEL_WORDS.search(stem_of(kind[0]))) for kind in kinds}
     if _numbered(files) and len(hinted) == 1:
         return [(files, None)]
-    lasers = patterns.grouped(files, patterns.wavelength_of)
-    if len(kinds) == 1 < len(lasers) <= 2 * _FEW and all(g[1:] and _numbered(g) for g in lasers):
-        return [(laser, None) for laser in lasers]
-    if len(kinds) == len(files) <= _FEW and not any("#" in patterns.skeleton(f) for f in files):
+    kinds = [channel for kind in kinds for channel in _channels_among(kind)]
+    numbers = {number for file in files for number in re.findall(r"\d+", stem_of(file))[:1]}
+    if len(kinds) == len(files) <= _FEW and len(numbers) < 2:  # the layers of a single section
         return [(kind, None) for kind in kinds]
     largest = max(kinds, key=len)
     strays = [kind[0] for kind in kinds if "#" not in patterns.skeleton(kind[0]) and len(kind) == 1]
@@ -217,6 +214,12 @@ def _series_among(
         ):
             number_files([*largest, *kind] if len(largest) > 1 else files)
     return [(kind, _order_table(kind, root, found)) for kind in kinds]
+
+
+def _channels_among(files: list[Path]) -> list[list[Path]]:
+    """Files with like names as several series, if they can be numbered so and not as one."""
+    ways = () if _numbered(files) else patterns.by_likely_channel(files)
+    return next((way for way in ways if all(map(_numbered, way))), [files])
 
 
 def _numbered(files: Sequence[Path]) -> bool:

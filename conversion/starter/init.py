@@ -9,6 +9,7 @@ from atlaspress.atlas.files import write_bytes
 from atlaspress.atlas.geometry import parse_orientation
 from atlaspress.atlas.lineage import new_lineage
 from atlaspress.atlas.names import atlas_id
+from atlaspress.atlas.texts import one_line
 from atlaspress.conversion.recipe import RECIPE
 from atlaspress.conversion.series.files import stem_of
 from atlaspress.conversion.starter.discovery import survey
@@ -105,7 +106,7 @@ def _title(source: Path) -> str:
     if not path.exists() or (path.is_file() and stem_of(path)[-1:].isdecimal()):
         path = next(folder for folder in path.parents if folder.is_dir())
     name = stem_of(path.parent if path.name.lower() in _PLAIN_NAMES else path)
-    words = " ".join(name.replace("_", " ").replace("-", " ").split())
+    words = one_line(name.replace("_", " ").replace("-", " "))
     return words[:1].upper() + words[1:] or "Atlas"
 
 

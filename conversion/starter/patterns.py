@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -10,7 +10,12 @@ from atlaspress.conversion.series.files import list_files, stem_of
 
 CHANNEL = re.compile(r"(?<![a-z])(ch\d(?=\d{4})|(?:ch|chan|channel)[ _-]?\d{1,2}(?!\d))", re.I)
 _SHORT_CHANNEL = re.compile(r"(?<![a-z])([cw]\d{1,2}(?!\d))", re.I)
-_WAVELENGTH = re.compile(r"(?<!\d)(?:3[5-9]|[4-7]\d)\d(?!\d)")  # in nanometres
+# Each may be a channel, or mean something else: a dye or marker, a long number, a wavelength in nm.
+_MAYBE_CHANNELS = (
+    re.compile(r"(?<![a-z])(?:cy|cd|vglut|c|w|ch|chan|channel)[ _-]?\d+", re.I),
+    re.compile(r"(?<!\d)(?:3[5-9]|[4-7]\d)\d(?!\d)"),
+)
+_DIGITS = r"(?<=ch)\d(?=\d{4})|\d+"
 _MOST_CHANNELS = 4  # of one section in files of their own; more are sections themselves
 
 
@@ -24,7 +29,8 @@ def grouped(files: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list
 
 def skeleton(path: Path) -> str:
     """What a name has in common with the others of its series."""
-    return re.sub(r"\d+", "#", stem_of(path).casefold())
+    # Signs, and the letters of slide1a and slide1b, count sections and tell no series apart.
+    return re.sub(r"((?<![^ _])-)?\d+([a-f](?![a-z\d]))?", "#", stem_of(path).casefold())
 
 
 def channel_of(path: Path) -> str:
@@ -43,9 +49,21 @@ def by_channel(files: Sequence[Path]) -> list[list[Path]]:
     return [list(files)] if counted else groups
 
 
-def wavelength_of(path: Path) -> str:
-    """The last number in a name that could be a wavelength, such as "488"; or else empty."""
-    return "".join(_WAVELENGTH.findall(stem_of(path))[-1:])
+def by_likely_channel(files: Sequence[Path]) -> Iterator[list[list[Path]]]:
+    """Ways to read names that differ in numbers alone, such as Cy3 and Cy5, as a few channels."""
+    for sign in _MAYBE_CHANNELS:
+        marks = {file: tuple(sign.findall(stem_of(file).lower())[-1:]) for file in files}
+        groups = grouped(files, marks.get)
+        if len(groups) <= 2 * _MOST_CHANNELS and all(group[1:] for group in groups):
+            yield groups
+
+
+def shared_name(files: Sequence[Path]) -> str:
+    """The first file's name, without the numbers that not all have at that place."""
+    first, *others = (re.split(f"({_DIGITS})", stem_of(file).casefold()) for file in files)
+    for n in range(1, len(first), 2):
+        first[n] = f"{first[n]} " if all(o[n : n + 1] == [first[n]] for o in others) else " "
+    return "".join(first).removesuffix(files[0].suffix.lower())
 
 
 def source_for(files: Sequence[Path], root: Path, wanted: Callable[[Path], bool]) -> Path | None:
@@ -66,7 +84,7 @@ def distinguishing_words(names: Sequence[str]) -> list[str]:
 
 def _patterns(names: Sequence[str]) -> Iterable[str]:
     yield ""
-    tokens = [re.findall(r"(?<=ch)\d(?=\d{4})|\d+|\.[^\d.]+$|[^\d.]+|\.", name) for name in names]
+    tokens = [re.findall(rf"{_DIGITS}|\.[^\d.]+$|[^\d.]+|\.", name) for name in names]
     if len({len(each) for each in tokens}) == 1:
         columns = [set(column) for column in zip(*tokens, strict=True)]
         for wildcard in (lambda _: "*", lambda _: "[0-9]*", lambda _: "*[0-9]", _digits):

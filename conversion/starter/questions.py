@@ -59,7 +59,10 @@ def tidied(key: str, text: str, unit: str | None = None) -> Value:
     """An answer as the recipe will hold it. A bare number takes `unit`."""
     text = text.strip()
     if key in ("pixel_size", "spacing"):
-        sides = re.split(r"\s*[x×]\s*", text, maxsplit=1) if key == "pixel_size" else [text]
+        text = re.sub(r"\s*(/|per)\s*(px|pixel)$", "", text)
+        sides = (
+            re.split(r"\s*(?<![pi])[x×]\s*", text, maxsplit=1) if key == "pixel_size" else [text]
+        )
         unit = re.sub(r"^.*[\d\s]", "", sides[-1]) or unit or ""
         lengths = [parse_length(f"{s} {unit}".strip() if s[-1:].isdecimal() else s) for s in sides]
         return format_length(lengths[0]) if len(sides) == 1 else list(map(format_length, lengths))

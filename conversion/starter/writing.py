@@ -1,12 +1,14 @@
 """The text of a first recipe."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.units import format_length
 from atlaspress.conversion.sections import Series
 
@@ -82,7 +84,7 @@ def describe(series: Series) -> str:
     if series.voxel_to_world_nm is not None:
         extent = f"a volume of {columns} × {rows} × {len(numbers)} voxels"
     else:
-        mixed = len({section.shape for section in series.sections.values()}) > 1
+        mixed = len({section.shape[:2] for section in series.sections.values()}) > 1
         count = (
             f"{len(numbers)} sections, {numbers[0]} to {numbers[-1]},"
             if numbers[1:]
@@ -95,10 +97,15 @@ def describe(series: Series) -> str:
         channels = ", ".join(series.channel_names) or f"{series.channels} channels"
         kind = "RGB" if series.rgb else channels if series.channels > 1 else "grey"
         parts.append(f"{kind}, {series.dtype.name}")
-    if numbers[-1] - numbers[0] >= len(numbers):
-        missing = (n for n in range(numbers[0], numbers[-1]) if n not in series.sections)
+    step = math.gcd(*(number - numbers[0] for number in numbers)) if numbers[2:] else 1
+    if step > 1:
+        apart = format_length(step * series.spacing_nm)
+        parts.append(f"numbered in steps of {step}, and so {apart} apart")
+    expected = range(numbers[0], numbers[-1] + 1, step)
+    if len(expected) > len(numbers):
+        missing = (n for n in expected if n not in series.sections)
         shown = [str(n) for n, _ in zip(missing, range(_MISSING_SHOWN), strict=False)]
-        more = numbers[-1] - numbers[0] + 1 - len(numbers) - len(shown)
+        more = len(expected) - len(numbers) - len(shown)
         parts.append(f"missing: {', '.join(shown)}" + f" and {more} more" * (more > 0))
     return "; ".join(parts)
 
@@ -123,6 +130,8 @@ def _relative(path: Path, folder: Path) -> str:
     whole, start = path.absolute(), folder.resolve()
     if not whole.is_relative_to(start) or ".." in whole.parts:
         whole = whole.parent.resolve() / whole.name
-    if whole.parts[:2] != start.parts[:2]:
-        return whole.as_posix()
-    return Path(os.path.relpath(whole, start)).as_posix()
+    near = whole.parts[:2] == start.parts[:2]
+    text = (Path(os.path.relpath(whole, start)) if near else whole).as_posix()
+    if re.search("[\ud800-\udfff]", text):  # how Python keeps bytes that it cannot decode
+        raise InputError(f"The name {text!a} is not UTF-8, as a recipe must be. Rename it.")
+    return text

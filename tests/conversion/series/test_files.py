@@ -231,3 +231,10 @@ def test_a_folder_of_another_scanners_files_is_refused_with_a_way_out(tmp_path):
     (tmp_path / "slide1.mrxs").write_text("[GENERAL]")
     with pytest.raises(InputError, match=r"slide1\.mrxs is in no format.*OME-TIFF"):
         list_images(tmp_path)
+
+
+def test_a_pattern_does_not_reach_into_an_atlas_among_the_sources(tmp_path):
+    for name in ("a/s1.jpg", "atlas/atlas.json", "atlas/pictures/12/preview.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert list_images(tmp_path / "**/*.jpg") == [tmp_path / "a/s1.jpg"]

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.conversion.series.numbering import number_files, order_files
+from atlaspress.conversion.series.numbering import number_files
+from atlaspress.conversion.series.ordering import order_files
 
 
 def paths(names):
@@ -23,6 +24,11 @@ def paths(names):
         ("sec1_scan9.png sec2_scan7.png", [1, 2]),
         ("slide1.9.tif slide1.10.tif slide2.11.tif", [9, 10, 11]),
         ("s4/image.tif s7/image.tif", [4, 7]),
+        ("b_1_2024-03-26.tif b_2_2024-03-21.tif b_4_2024-03-22.tif", [1, 2, 4]),
+        ("b_1_20240326.tif b_2_20240321.tif", [1, 2]),
+        ("b_1_7.3.2024_14.47.37.tif b_2_7.3.2024_14.20.10.tif", [1, 2]),
+        ("04_slide1.png 12_slide2.png", [4, 12]),
+        ("2024-03-26_slide1.png 2024-03-21_slide2.png", [1, 2]),
     ],
 )
 def test_the_section_number_is_found_in_a_name(names, numbers):
@@ -36,6 +42,7 @@ def test_the_section_number_is_found_in_a_name(names, numbers):
         ("s1.tif s2.tif s02.png", "s2.tif and s02.png are both section 2"),
         ("s1.tif s2.tif s2(3).tif", r"s2.tif and s2\(3\).tif are both section 2"),
         ("b_0.50.tif b_0.86.tif b_1.10.tif b_1.34.tif", "named by positions"),
+        ("b_-200.tif b_-100.tif b_0.tif b_50.tif", "named by positions"),
         ("s1_405.tif s1_488.tif s2_405.tif s2_488.tif", "both section 1"),
         ("s1.tif s2.tif overview.tif", "overview.tif has no section number"),
     ],
@@ -97,3 +104,9 @@ def test_a_table_with_its_files_left_blank_is_refused(tmp_path):
     (tmp_path / "order.csv").write_text("file,section\n,1\n,2\n")
     with pytest.raises(InputError, match="lists no files"):
         order_files(paths("a1.tif a2.tif"), tmp_path / "order.csv", None)
+
+
+def test_a_table_tells_files_of_one_name_apart_by_their_folders(tmp_path):
+    (tmp_path / "order.csv").write_text("file\nslide1/a.tif\nslide2/a.tif\nslide1/b.tif\n")
+    files = paths("scans/slide1/a.tif scans/slide2/a.tif scans/slide1/b.tif")
+    assert order_files(files, tmp_path / "order.csv", None).files == dict(enumerate(files, 1))

@@ -40,6 +40,10 @@ def start(tmp_path, workshop):
         (["C1-s{n}.tif", "C2-s{n}.tif"], ["c1", "c2"]),
         (["s{n} DAPI.TIF", "s{n} GFP.png"], ["dapi", "gfp"]),
         (["s{n}_405.tif", "s{n}_488.tif"], ["405", "488"]),
+        (["s_z00{n}_c001.tif", "s_z00{n}_c002.tif"], ["c001", "c002"]),
+        (["s_channel000_z{n}.tif", "s_channel001_z{n}.tif"], ["channel000", "channel001"]),
+        (["s{n}_Cy3.tif", "s{n}_Cy5.tif", "s{n}_DAPI.tif"], ["cy3", "cy5", "dapi"]),
+        (["s{n}_UEA1.tif", "s{n}_VGLUT2.tif"], ["uea1", "vglut2"]),
         (["dapi/{n}.png", "gfp/{n}.png"], ["dapi", "gfp"]),
         (["ch0/{n}.png", "ch1/{n}.png"], ["ch0", "ch1"]),
         (["section{n}/dapi.png", "section{n}/gfp.png"], ["dapi", "gfp"]),
@@ -182,3 +186,36 @@ def test_what_atlaspress_made_is_not_taken_for_a_source(tmp_path, start, mark):
     folder = write(tmp_path / "lab", dict.fromkeys(names, SCAN))
     (folder / "made" / mark).touch()
     assert list(start(folder, **SIZES)[1]) == ["scans"]
+
+
+@pytest.mark.parametrize("name", ["slide{0}_{1}.png", "slide{0}/{1}.png", "slide{0}{2}.png"])
+def test_sections_that_are_counted_within_slides_are_not_taken_for_channels(tmp_path, start, name):
+    names = [name.format(slide, n, "ab"[n]) for n in (0, 1) for slide in (2, 1)]
+    folder = write(tmp_path / "scans", dict.fromkeys(names, SCAN))
+    with pytest.raises(InputError, match=r"both section .* list the files in a table"):
+        start(folder, **SIZES)
+    (tmp_path / "order.csv").write_text("\n".join(["file", *names]))
+    [series] = start(folder, tmp_path / "order.csv", **SIZES)[1].values()
+    assert [s.origin.partition("scans/")[2] for s in series.sections.values()] == names
+
+
+def test_each_pattern_is_a_layer_of_its_own(tmp_path, start):
+    folder = write(tmp_path / "scans", {f"Tbr{k}_{n}.png": SCAN for k in (1, 2) for n in (4, 5)})
+    _, series = start(folder / "Tbr1*", folder / "Tbr2*", **SIZES)
+    assert {n: list(s.sections) for n, s in series.items()} == {"tbr1": [4, 5], "tbr2": [4, 5]}
+
+
+def test_a_single_section_may_have_its_mask_beside_it(tmp_path, start):
+    recipe, _ = start(write(tmp_path / "scans", {"s7.png": SCAN, "s7_mask.png": IDS}), **SIZES)
+    assert (list(recipe["images"]), list(recipe["labels"])) == (["s7"], ["s7_mask"])
+
+
+def test_the_summary_says_how_far_apart_every_fourth_section_is(tmp_path):
+    folder = write(tmp_path / "scans", {f"s{n}.png": SCAN for n in (1, 5, 9, 17)})
+    [line] = init(folder, tmp_path, pixel_size="2 um/px", spacing="10 um").summary
+    assert line.endswith("steps of 4, and so 40 um apart; missing: 13")
+
+
+def test_a_name_that_no_recipe_can_hold_is_refused(tmp_path, start):
+    with pytest.raises(InputError, match="not UTF-8"):
+        start(write(tmp_path / "caf\udce9", {"1.png": SCAN, "2.png": SCAN}), **SIZES)
