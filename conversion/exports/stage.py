@@ -74,7 +74,7 @@ def export(
                 write(voxels, path_of(voxels.stem), advance)
         if format in ("nifti", "stl"):
             _write_names(out, volumes, shapes, path_of, single=single)
-    return [*_warnings(format, volumes), f"Wrote {destination}"]
+    return [*_warnings(format, volumes), f"Wrote {'' if single else 'the folder '}{destination}"]
 
 
 def _check_request(format: str, structures: Sequence[object], level: int, magnify: float) -> None:
@@ -140,7 +140,7 @@ def _new(target: Path, source: AtlasFolder, *, single: bool) -> Iterator[Path]:
 
 def _check_free(path: Path) -> None:
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise InputError(f"{path} exists already. Delete it, or export to another name.")
+        raise InputError(f"{path} exists already, and is left alone. Export to a new name.")
 
 
 def _move(path: Path, place: Path) -> None:

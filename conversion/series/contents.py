@@ -18,7 +18,12 @@ from atlaspress.conversion.series.ordering import Order, order_files, order_scen
 from atlaspress.conversion.series.scenes import number_scenes, open_scenes
 from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
 from atlaspress.conversion.series.stacks import EVERY_SCENE, Request, Stack, UnstatedError
-from atlaspress.conversion.series.values import as_image, with_channels, without_alpha
+from atlaspress.conversion.series.values import (
+    as_image,
+    with_channels,
+    with_common_ids,
+    without_alpha,
+)
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
@@ -106,7 +111,8 @@ def order_of(files: Sequence[Path], layer: GeometrySettings, defaults: GeometryS
 
 def with_wanted_channels(contents: Contents) -> Contents:
     """The contents without transparency or unwanted channels, and images in an atlas's types."""
-    stacks = [_taken(stack, contents) for stack in without_alpha(list(contents.stacks.values()))]
+    stacks = with_common_ids(list(contents.stacks.values()))
+    stacks = [_taken(stack, contents) for stack in without_alpha(stacks, labels=contents.labels)]
     if not contents.labels:
         stacks = [replace(stack, planes=list(map(as_image, stack.planes))) for stack in stacks]
         _check_alike([stack.planes[0] for stack in stacks])

@@ -32,7 +32,7 @@ def list_images(folder_or_pattern: Path) -> list[Path]:
 
 def open_image(path: Path, *, labels: bool = False) -> Section:
     """The one picture in a file. Its pixels are read when they are asked for."""
-    [stack] = without_alpha([_one_section(path, labels)])
+    [stack] = without_alpha([_one_section(path, labels)], labels=labels)
     [section] = stack.planes
     if not labels:
         return as_image(section)

@@ -80,9 +80,7 @@ def _lender(series: Series, layers: Mapping[str, Contents]) -> Contents | None:
         planes = other.stack.planes
         same = other.labels and not other.numbered and planes[0].shape[:2] == series.shape
         if same and planes_by_number(planes, list(series.sections)):
-            # A voxel of exactly 1 is what programs write when they know no better.
-            stated = (*(other.stack.stated_pixel_size or ()), other.stack.stated_spacing)
-            return other if set(stated) != {1.0} else None
+            return None if other.stack.unit_voxels else other
     return None
 
 
@@ -112,6 +110,7 @@ def _as_volume(
     series = _placed(series, sizes.volume_affine(contents, defaults, unit), stack.oriented)
     if twin and twin.voxel_to_world_nm is not None and contents.labels and not twin.labels:
         lost = stack.affine is not None and np.allclose(stack.affine, np.eye(4))
+        lost = lost and not np.allclose(_bounds(series), _bounds(twin))  # or else one is flipped
         if lost or not stack.oriented or not twin.oriented:
             return _placed(series, twin.voxel_to_world_nm, twin.oriented)
     images = [volume for volume in volumes if not volume.labels]
@@ -123,14 +122,17 @@ def _as_volume(
     return series
 
 
-def _overlap(one: Series, other: Series) -> bool:
-    def corners(series: Series) -> Floats:
-        assert series.voxel_to_world_nm is not None
-        sides = [(-0.5, n - 0.5) for n in (*series.shape[::-1], len(series.sections))]
-        return apply_affine(series.voxel_to_world_nm, list(itertools.product(*sides)))
+def _bounds(volume: Series) -> Floats:
+    """The lowest and the highest corner of the box that it takes up in the world."""
+    assert volume.voxel_to_world_nm is not None
+    sides = [(-0.5, n - 0.5) for n in (*volume.shape[::-1], len(volume.sections))]
+    corners = apply_affine(volume.voxel_to_world_nm, list(itertools.product(*sides)))
+    return np.array([corners.min(0), corners.max(0)])
 
-    a, b = corners(one), corners(other)
-    return bool((np.maximum(a.min(0), b.min(0)) < np.minimum(a.max(0), b.max(0))).all())
+
+def _overlap(one: Series, other: Series) -> bool:
+    lows, highs = np.stack([_bounds(one), _bounds(other)], axis=1)
+    return bool((lows.max(0) < highs.min(0)).all())
 
 
 def _renumbered(stack: Series, host: Series) -> dict[int, Section] | None:

@@ -56,6 +56,7 @@ def open_sources(
     opened = [fitted[name] for name in images]
     for series in opened:
         _mention_override(series, layers[series.name], defaults, workshop)
+    _mention_unused_sizes(list(fitted.values()), layers, defaults, workshop)
     for name, layer in labels.items():
         if name in drawn:
             hosts = list(fitted.values())
@@ -129,3 +130,20 @@ def _mention_override(
             f"{contents.path} states pixels of {format_length(size[0] * unit)}; "
             f"following the recipe, they are taken as {format_length(used)}."
         )
+
+
+def _mention_unused_sizes(
+    fitted: Sequence[Series],
+    layers: Mapping[str, Contents],
+    defaults: GeometrySettings,
+    workshop: Workshop,
+) -> None:
+    if not defaults.pixel_size or any(series.voxel_to_world_nm is None for series in fitted):
+        return
+    for series in (series for series in fitted if not layers[series.name].settings.pixel_size):
+        if not np.allclose(series.pixel_size_nm, defaults.pixel_size, rtol=sizes.TOLERANCE):
+            workshop.say(
+                f"'{series.name}' is a volume, and keeps its pixels of "
+                f"{format_length(series.pixel_size_nm[0])}. To overrule them, move `pixel_size` "
+                "and `spacing` from [sections] to its own table."
+            )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from atlaspress.atlas.errors import AtlaspressError, InputError, suggestion
-from atlaspress.atlas.geometry import Floats
+from atlaspress.atlas.geometry import Array, Floats
 from atlaspress.atlas.units import parse_unit
 from atlaspress.conversion.fingerprints import file_stamp
 from atlaspress.conversion.sections import Section
@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # workers are spared the import of pydantic
 EVERY_SCENE = "all"  # as a `dataset`
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # Programs write these when they know nothing of the specimen.
-_PRINTING_DPI = (1, 2.54, 25.4, 72, 96, 100, 120, 144, 150, 180, 300)
+_PRINTING_DPI = (1, 2.54, 25.4, 72, 96, 100, 120, 144, 150, 180, 240, 300, 350)
 
 
 class UnstatedError(InputError):
@@ -129,6 +129,7 @@ class Stack:
     alpha: bool = False  # the file calls its last channel transparency
     surely_alpha: bool = False  # and in this format it can be nothing else
     lossy: bool = False
+    palette: Array | None = None  # the `(n, 3)` colours of planes that were left as indices
     labels: bool = False  # the file says that it holds labels
     channel_names: tuple[str, ...] = ()
     structures: tuple["Structure", ...] = ()
@@ -153,6 +154,11 @@ class Stack:
     @property
     def stated_spacing(self) -> float | None:
         return self.spacing if self.affine is None else float(np.linalg.norm(self.affine[:3, 2]))
+
+    @property
+    def unit_voxels(self) -> bool:
+        """Whether each side is exactly 1, which programs write when they know no better."""
+        return {*(self.stated_pixel_size or ()), self.stated_spacing} == {1.0}
 
 
 @contextmanager

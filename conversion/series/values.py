@@ -69,9 +69,14 @@ class Channels(Converted):
 @dataclass(frozen=True, kw_only=True)
 class Rescaled(Converted):
     line: tuple[float, float]  # slope and intercept
+    whole: bool  # they were whole numbers, which the storage may have missed by half a step
 
     def convert(self, pixels: Array) -> Array:
-        return pixels.astype(np.float64) * self.line[0] + self.line[1]
+        values: Array = pixels.astype(np.float64) * self.line[0] + self.line[1]
+        if not self.whole:
+            return values
+        near = np.abs(values - np.rint(values)) <= min(0.51 * abs(self.line[0]), 0.25)
+        return np.where(near, np.rint(values), values)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +95,18 @@ class Painted(Converted):
 
     def convert(self, pixels: Array) -> Array:
         return self.palette.take(pixels[..., 0], axis=0, mode="clip")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CutOut(Converted):
+    """Labels without their transparency. What it hides is background, whatever its colour."""
+
+    black: int  # what black becomes where it shows
+
+    def convert(self, pixels: Array) -> Array:
+        colors = pixels[..., :-1]
+        shown = np.where(colors.any(axis=2, keepdims=True), colors, self.black)
+        return np.where(pixels[..., -1:], shown, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,10 +166,16 @@ def checked_ids(pixels: Array, origin: str) -> Array:
     wrong = (ids < 0) | (ids != np.floor(ids)) | (ids >= np.float64(2**63))
     if wrong.any():
         raise InputError(
-            f"{origin} has the label {ids[wrong][0]:g}, but labels are whole numbers from 0, "
+            f"{origin} has the label {ids[wrong][0]!s}, but labels are whole numbers from 0, "
             "the background, upwards. Correct it, or list the file under [images]."
         )
     return ids
+
+
+def middle_of(section: Section) -> Array:
+    """Enough of a section to judge its values by."""
+    row, column = section.shape[0] // 2, section.shape[1] // 2
+    return section.read(Box(row, column, row, column).grown(512).clipped(section.box))
 
 
 def mask_of(section: Section, channel: int, value: int) -> Section:
@@ -169,15 +192,26 @@ def with_channels(section: Section, taken: Sequence[int]) -> Section:
 
 def with_palette(stack: Stack, palette: Array, keep_indices: bool) -> Stack:
     """A stack of indices as the picture that its `(n, 3)` palette makes of it."""
-    if keep_indices:
-        return stack
+    # Where all but the first colour are black, it is plainly the first that was drawn.
+    if keep_indices and (palette[1:].any() or not palette.any()):
+        return replace(stack, palette=palette)
     grey = bool((palette == palette[:, :1]).all())
     shades = palette[:, :1] if grey else palette
     planes = [Painted.of(p, shades.dtype, shades.shape[1], palette=shades) for p in stack.planes]
     return replace(stack, planes=planes, rgb=not grey)
 
 
-def without_alpha(stacks: Sequence[Stack]) -> list[Stack]:
+def with_common_ids(stacks: Sequence[Stack]) -> list[Stack]:
+    """The stacks of one label layer, in colours if an index means another colour in each file."""
+    palettes = [stack.palette for stack in stacks if stack.palette is not None]
+    longest = max(palettes, key=len, default=np.zeros((0, 3)))
+    shared = all(np.array_equal(palette, longest[: len(palette)]) for palette in palettes)
+    if shared and not any(s.rgb or isinstance(s.planes[0], Painted) for s in stacks):
+        return list(stacks)
+    return [s if s.palette is None else with_palette(s, s.palette, False) for s in stacks]
+
+
+def without_alpha(stacks: Sequence[Stack], *, labels: bool) -> list[Stack]:
     """The stacks of one layer with their transparency dropped.
 
     Libraries call any fourth channel transparency. So it is kept, as a channel, where all the
@@ -187,18 +221,24 @@ def without_alpha(stacks: Sequence[Stack]) -> list[Stack]:
     samples = [_last_channel(stacks[len(stacks) * n // 4]) for n in (1, 2, 3) if doubtful]
     if doubtful and (any(map(_is_picture, samples)) or not any(map(np.any, samples))):
         return [replace(stack, alpha=False, rgb=False) for stack in stacks]
-    return [_opaque(stack) if stack.alpha else stack for stack in stacks]
+    first = next((stack.planes[0] for stack in stacks if stack.alpha), None)
+    # On a sheet whose edge is transparent, black is ink rather than paper.
+    inked = labels and first and not first.read(Box(0, 0, 1, first.shape[1]))[..., -1].all()
 
+    def opaque(plane: Section) -> Section:
+        count = plane.shape[2] - 1
+        if labels:
+            return _CutOut.of(plane, channels=count, black=int(bool(inked)))
+        return with_channels(plane, range(count))
 
-def _opaque(stack: Stack) -> Stack:
-    planes = [with_channels(plane, range(plane.shape[2] - 1)) for plane in stack.planes]
-    return replace(stack, planes=planes, alpha=False)
+    return [
+        replace(s, planes=list(map(opaque, s.planes)), alpha=False) if s.alpha else s
+        for s in stacks
+    ]
 
 
 def _last_channel(stack: Stack) -> Array:
-    plane = stack.planes[len(stack.planes) // 2]
-    row, column = plane.shape[0] // 2, plane.shape[1] // 2
-    return plane.read(Box(row, column, row, column).grown(512).clipped(plane.box))[..., -1]
+    return middle_of(stack.planes[len(stack.planes) // 2])[..., -1]
 
 
 def _is_picture(last: Array) -> bool:

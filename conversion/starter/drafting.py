@@ -68,7 +68,8 @@ def fit_layers(drafts: list[Draft], interview: Interview, notes: list[str]) -> d
     while True:
         try:
             _fit(drafts, GeometrySettings.model_validate(sections))
-            return sections
+            if not _size_volumes(drafts, sections, notes):
+                return sections
         except (UnstatedError, MisfitError) as error:
             draft = next(draft for draft in drafts if draft.name == error.layer)
             if _is_bystander(draft, drafts, error):
@@ -79,6 +80,27 @@ def fit_layers(drafts: list[Draft], interview: Interview, notes: list[str]) -> d
             else:
                 keys = sections if error.key in shared else draft.keys
                 _fill(keys if error.key not in keys else draft.keys, error, interview)
+
+
+def _size_volumes(drafts: Sequence[Draft], sections: dict[str, object], notes: list[str]) -> bool:
+    """Move `[sections]` into the layers, if all are volumes whose files leave their sizes open."""
+    if not sections or any(d.series and d.series.voxel_to_world_nm is None for d in drafts):
+        return False
+    volumes = [(d, d.contents.stack) for d in drafts if d.contents and not d.contents.numbered]
+    sized = [
+        draft
+        for draft, stack in volumes
+        if stack.affine is not None
+        and (
+            stack.unit_nm or "unit" in draft.keys or (stack.usual_unit_nm and not stack.unit_voxels)
+        )
+    ]
+    notes += [f"Kept the sizes that {draft.find.source} states." for draft in sized]
+    if not sized:
+        for draft, _ in volumes:
+            draft.keys |= sections
+        sections.clear()
+    return not sized
 
 
 def _fill(keys: dict[str, object], gap: UnstatedError, interview: Interview) -> None:

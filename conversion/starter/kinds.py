@@ -3,20 +3,21 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
-from atlaspress.conversion.sections import Box, Section
+from atlaspress.conversion.sections import Section
 from atlaspress.conversion.series.contents import Contents
-from atlaspress.conversion.series.values import Painted
+from atlaspress.conversion.series.ids import flat_share
+from atlaspress.conversion.series.values import Painted, Rescaled, middle_of
 from atlaspress.conversion.tables.structures import read_structures
 
 LABEL_WORDS = re.compile(r"mask|label|annot|parcel|aseg|aparc|atlas|(?<![a-z])(seg|roi)", re.I)
 _PLANES = 9
-_REACH = 512  # around the middle of each
 
 
 def sample(contents: Contents) -> list[Array]:
@@ -31,22 +32,20 @@ def looks_like_labels(contents: Contents, pixels: Sequence[Array]) -> bool:
     """Whether the values are ids: whole numbers that are the same across whole patches."""
     if contents.stack.labels or contents.stack.lossy:
         return contents.stack.labels
-    hinted, channels = is_hinted(contents), pixels[0].shape[2]
-    if channels > 1 and not (hinted and contents.stack.rgb):
+    hinted, channels = is_hinted(contents), pixels[0].shape[2] - contents.stack.alpha
+    if channels > 1 and not contents.stack.rgb:
         return False
-    planes = [plane[..., :3].sum(axis=2, dtype=float) for plane in pixels]
+    planes = [plane[..., :channels].sum(axis=2, dtype=float) for plane in pixels]
     values, counts = np.unique(np.concatenate([p.ravel() for p in planes]), return_counts=True)
     if values[0] < 0 or (values != np.floor(values)).any():
         return hinted and len(values) <= 64  # so that the build names the value that is no id
     if len(values) <= 2:
         return hinted or (len(values) == 2 and values[0] == 0) or values[-1] == 0
-    here, right, below = (
-        np.concatenate([plane[part].ravel() for plane in planes])
-        for part in (np.s_[:-1, :-1], np.s_[:-1, 1:], np.s_[1:, :-1])
-    )
-    tissue = here != values[counts.argmax()]
-    flat = np.count_nonzero(tissue & (here == right) & (here == below)) / max(1, tissue.sum())
-    steps = np.abs(here - right)[here != right]
+    if channels > 1 and not hinted:
+        return False
+    flat = flat_share(planes, lambda plane: plane != values[counts.argmax()])
+    steps = np.concatenate([np.abs(np.diff(plane[:-1])).ravel() for plane in planes])
+    steps = steps[steps > 0]
     shaded = len(values) > 16 and np.count_nonzero(steps <= 2) > 0.8 * len(steps)
     return bool(flat > 0.15 if hinted else flat > 0.4 and not shaded and values[0] == 0)
 
@@ -78,5 +77,5 @@ def best_table(
 
 def _middle(section: Section) -> Array:
     section = section.inner if isinstance(section, Painted) else section
-    row, column = section.shape[0] // 2, section.shape[1] // 2
-    return section.read(Box(row, column, row, column).grown(_REACH).clipped(section.box))
+    section = replace(section, whole=True) if isinstance(section, Rescaled) else section
+    return middle_of(section)

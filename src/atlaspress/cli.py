@@ -57,8 +57,14 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except (AtlaspressError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(f"Error: {_worded(error)}", err=True)
             ctx.exit(2)
+
+
+def _worded(error: Exception) -> str:
+    if isinstance(error, OSError) and (path := error.filename2 or error.filename):
+        return f"{path}: {error.strerror}. Check its name, and that you may use it."
+    return str(error)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -33,7 +33,9 @@ def read(path: Path, request: Request) -> Stack:
     planes = planes_of(voxels, axes, request)
     if not colours and (stored.slope, stored.inter) != (1, 0):
         line, real = (float(stored.slope), float(stored.inter)), np.dtype(np.float64)
-        planes = [Rescaled.of(plane, dtype=real, line=line) for plane in planes]
+        planes = [
+            Rescaled.of(plane, dtype=real, line=line, whole=request.labels) for plane in planes
+        ]
     oriented = bool(header["sform_code"] or header["qform_code"])
     steps = np.diag([step or 1.0 for step in np.abs(header["pixdim"][1:4])])
     return Stack(

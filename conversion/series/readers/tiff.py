@@ -24,6 +24,7 @@ from atlaspress.conversion.series.voxels import WHOLE_BYTES, Voxels, planes_of
 
 _AXES = {"Y": "y", "X": "x", "Z": "z", "C": "c", "S": "s", "T": "t", "R": "p", "P": "p", "M": "p"}
 _SIDE_PICTURES = ("thumbnail", "label", "macro", "overview", "label image", "macro image")
+_FEW_CHANNELS = 12
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.APERIO_JP2000_YCBC)
 _COMPLAINTS: ContextVar[list[logging.LogRecord] | None] = ContextVar("complaints", default=None)
 
@@ -35,8 +36,7 @@ def read(path: Path, request: Request) -> Stack:
         _check_page(path, page)
         voxels, *reduced = (_voxels(path, level, request) for level in series.levels)
         _check_complaints(path, complaints)
-        axes = "".join(_AXES.get(axis, "?") for axis in series.axes)
-        planes = planes_of(voxels, axes, request, reduced)
+        planes = planes_of(voxels, _axes(series, request), request, reduced)
         colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
         untagged = colour and page.samplesperpixel == 4 and not page.extrasamples  # by OpenCV
         alpha = page.extrasamples in ((1,), (2,)) or untagged
@@ -51,11 +51,11 @@ def read(path: Path, request: Request) -> Stack:
         if inverted and not request.labels:
             brightest = 2**page.bitspersample - 1
             stack = replace(stack, planes=[Inverted.of(p, brightest=brightest) for p in planes])
-        if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        # ImageJ and Bio-Formats store a channel's lookup table as a palette; its values are data.
+        indexed = page.photometric == PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome)
+        if indexed and page.colormap is not None:
             palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-            # ImageJ and Bio-Formats store a channel's lookup table so; its values are the data.
-            data = request.labels or tiff.is_imagej or tiff.is_ome
-            stack = with_palette(stack, palette.astype(np.uint8), keep_indices=data)
+            stack = with_palette(stack, palette.astype(np.uint8), keep_indices=request.labels)
         return described(stack, tiff, index)
 
 
@@ -97,6 +97,14 @@ def _choose_series(tiff: Any, path: Path, request: Request) -> int:
             tiff.series[:] = [tifffile.TiffPageSeries(pages, shape, first.dtype, axes)]
             return 0
     return pictures[request.choose(path, [str(n + 1) for n in range(len(pictures))], "pictures")]
+
+
+def _axes(series: Any, request: Request) -> str:
+    """tifffile stores an array of rows, columns and a few channels as a narrow page a row."""
+    arrayed = series.kind == "shaped" and series.axes == "Q" * (2 - request.one_section) + "YX"
+    if arrayed and series.shape[-1] <= _FEW_CHANNELS < min(series.shape[-3:-1]):
+        return "?yxs"[-series.ndim :]
+    return "".join(_AXES.get(axis, "?") for axis in series.axes)
 
 
 def _check_page(path: Path, page: Any) -> None:

@@ -4,6 +4,7 @@ import nrrd
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.conversion.series.settings import SourceSettings
@@ -219,3 +220,82 @@ def test_transparency_that_opencv_leaves_untagged_is_dropped(tmp_path, workshop)
     series = image(workshop, folder)
     assert series.rgb
     assert np.array_equal(voxels(series), [rgb, rgb])
+
+
+def test_labels_that_a_nifti_stores_scaled_are_whole_again(tmp_path, workshop):
+    ids = np.array([[[0, 10, 17, 116]]], float)
+    nibabel.save(nibabel.Nifti1Image(ids.T, np.eye(4), dtype="int16"), tmp_path / "a.nii")
+    assert not np.array_equal(nibabel.load(tmp_path / "a.nii").get_fdata().T, ids)
+    assert voxels(label(workshop, tmp_path / "a.nii")).ravel().tolist() == [0, 10, 17, 116]
+
+
+@pytest.mark.parametrize(("shift", "side"), [(6, 1), (50, -1)])
+def test_an_identity_affine_is_believed_only_if_it_covers_the_image(
+    tmp_path, workshop, shift, side
+):
+    flipped = nibabel.affines.from_matvec(np.diag([-1, 1, 1]), (shift, 0, 0))
+    volume = save_nifti(tmp_path / "a.nii", noise(5, 6, 7), flipped)
+    ids = save_nifti(tmp_path / "b.nii", noise(5, 6, 7))
+    series = opened(workshop, {"mri": volume}, {"ids": ids})["ids"]
+    assert series.voxel_to_world_nm[0, 0] == side * 1e6
+
+
+SPOT = np.pad(np.ones((2, 3), np.uint8), 2)
+BLACK, WHITE, RED, BLUE = (0, 0, 0), (255, 255, 255), (255, 0, 0), (0, 0, 255)
+
+
+def painted(*colors, indices=SPOT):
+    return Image.fromarray(np.array(colors, np.uint8)[indices])
+
+
+def indexed(*colors, indices=SPOT):
+    picture = Image.fromarray(indices)
+    picture.putpalette(np.array(colors, np.uint8).tobytes())
+    return picture
+
+
+@pytest.mark.parametrize(
+    "pictures",
+    [
+        [painted((*BLACK, 0), (*BLACK, 255))],
+        [painted((*WHITE, 0), (*WHITE, 255))],
+        [painted((*BLUE, 0), (*RED, 90))],
+        [indexed(WHITE, BLACK, indices=1 - SPOT)],
+        [indexed(WHITE, RED), indexed(RED, WHITE, indices=1 - SPOT)],
+        [indexed(BLACK, RED), painted(BLACK, RED)],
+        [Image.fromarray(SPOT > 0), Image.fromarray(SPOT * 255), painted(BLACK, WHITE)],
+    ],
+)
+def test_a_mask_is_what_one_sees_however_it_was_saved(tmp_path, workshop, pictures):
+    for number, picture in enumerate(pictures):
+        picture.save(tmp_path / f"{number}.png")
+    ids = voxels(label(workshop, tmp_path))[..., 0]
+    assert ids.max() > 0
+    np.testing.assert_array_equal(ids, [SPOT * ids.max()] * len(pictures))
+
+
+def test_black_is_a_structure_where_colours_are_painted_on_white(tmp_path, workshop):
+    painted(WHITE, BLACK, RED, indices=np.vstack([SPOT, 2 * SPOT])).save(tmp_path / "a.png")
+    series = label(workshop, tmp_path / "a.png")
+    assert [structure.color for structure in series.structures] == ["#000000", "#ff0000"]
+    np.testing.assert_array_equal(voxels(series)[0, ..., 0], np.vstack([SPOT, 2 * SPOT]))
+
+
+def test_the_greys_round_a_smoothed_mask_do_not_become_structures(tmp_path, workshop):
+    disk = cv2.circle(np.zeros((80, 80), np.uint8), (40, 40), 30, 255, -1, cv2.LINE_AA)
+    with pytest.raises(InputError, match=r"a\.png is a mask with soft edges"):
+        label(workshop, write(tmp_path, {"a.png": disk}) / "a.png")
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("channels", [2, 5])
+def test_an_array_saved_with_its_channels_last_keeps_them(
+    tmp_path, workshop, channels, compression
+):
+    sections = noise(2, 70, 90, channels, dtype="uint16")
+    (tmp_path / "scans").mkdir()
+    for number, section in enumerate(sections):
+        tifffile.imwrite(tmp_path / "scans" / f"{number}.tif", section, compression=compression)
+    tifffile.imwrite(tmp_path / "stack.tif", sections, compression=compression)
+    for source in ("scans", "stack.tif"):
+        np.testing.assert_array_equal(voxels(image(workshop, tmp_path / source)), sections)

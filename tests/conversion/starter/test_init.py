@@ -219,3 +219,19 @@ def test_the_summary_says_how_far_apart_every_fourth_section_is(tmp_path):
 def test_a_name_that_no_recipe_can_hold_is_refused(tmp_path, start):
     with pytest.raises(InputError, match="not UTF-8"):
         start(write(tmp_path / "caf\udce9", {"1.png": SCAN, "2.png": SCAN}), **SIZES)
+
+
+def test_a_mask_saved_in_colour_is_labels_whatever_its_name(tmp_path, start):
+    layers = {"scans": noise(40, 50, 3), "bone": (IDS == 3)[..., None] * np.uint8([255, 0, 0])}
+    data = write(tmp_path / "data", {f"{k}/{n}.png": v for k, v in layers.items() for n in (1, 2)})
+    recipe, series = start(data, **SIZES)
+    assert (list(recipe["images"]), list(recipe["labels"])) == (["scans"], ["bone"])
+    assert [(s.name, s.color) for s in series["bone"].structures] == [("bone", "#ff0000")]
+
+
+@pytest.mark.parametrize(("side_mm", "sizes_nm"), [(1, (2000, 10_000)), (0.5, (5e5, 5e5))])
+def test_given_sizes_go_to_a_volume_that_states_none(tmp_path, start, side_mm, sizes_nm):
+    affine = np.diag([side_mm] * 3 + [1])
+    nibabel.save(nibabel.Nifti1Image(noise(50, 40, 6), affine), tmp_path / "t1.nii")
+    _, series = start(tmp_path / "t1.nii", **SIZES)
+    assert (series["t1"].pixel_size_nm[0], series["t1"].spacing_nm) == sizes_nm
