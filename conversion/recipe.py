@@ -94,6 +94,11 @@ class ImageSettings(FitSettings, LayerSettings):
 
     projection: bool = Field(False, description="Opens the layer as a maximum projection.")
 
+    @field_validator("table")
+    @classmethod
+    def _has_no_ids(cls, _: Path) -> Path:
+        raise InputError("An image has no ids to name. If it holds labels, head it [labels.NAME].")
+
 
 class LabelSettings(OperationSettings, LayerSettings):
     """`[labels.NAME]`."""
@@ -234,6 +239,10 @@ def _explain(error: ErrorDetails) -> str:
         return f"'{cause.key}' stands {here}. Move it, since it belongs {home}."
     if isinstance(cause, InputError):
         return f"in {place}: {cause}" if place else str(cause)
+    if error["type"] == "dict_type":
+        return f"'{place}' holds named tables. Start each with a line such as [{place}.NAME]."
+    if error["type"] == "path_type":
+        return f"'{place}' must be one path in quotes. For several files, give a folder or pattern."
     if error["input"] == "":
         return f"'{place}' is empty. Fill it in."
     return f"{place} = {error['input']!r}: {error['msg']}."

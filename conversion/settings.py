@@ -70,6 +70,8 @@ def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
 
 def _pixel_size(value: object) -> tuple[float, ...]:
     sides = value if isinstance(value, list | tuple) else (value, value)
+    if len(sides) != 2:
+        raise InputError(f"{value} must be one length, or a list of a width and a height.")
     return tuple(parse_length(str(side)) for side in sides)
 
 
@@ -85,9 +87,9 @@ def parse_color(value: object) -> str:
     """A colour as "#rrggbb", from hex digits or a CSS name."""
     from PIL import ImageColor
 
-    text = str(value).strip()
+    text = re.sub(r"^0x|(?<=[a-z]) (?=[a-z])", "", str(value).strip().lower())  # "Light Blue"
     try:
-        rgb = ImageColor.getrgb(f"#{text}" if re.fullmatch(r"[0-9a-fA-F]{6}", text) else text)
+        rgb = ImageColor.getrgb(f"#{text}" if re.fullmatch(r"[0-9a-f]{6}", text) else text)
     except ValueError:
         raise InputError(f'\'{value}\' is not a colour. Write "#ff8800" or "orange".') from None
     return f"#{bytes(rgb[:3]).hex()}"

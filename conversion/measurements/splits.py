@@ -16,6 +16,7 @@ from atlaspress.atlas.transforms import to_atlas
 from atlaspress.atlas.voxels import NM_PER_MM, layer_to_world
 from atlaspress.conversion.measurements.dividers import Curves, Divider, Plane, Side
 from atlaspress.conversion.measurements.settings import Split
+from atlaspress.conversion.registration.points import require_pixels
 
 _MOST_CURVE_POINTS = 200  # a longer tracing is thinned out
 
@@ -76,9 +77,7 @@ def _divider(atlas: AtlasFolder, layer: Layer, split: Split) -> Divider:
 
 def _read_curves(path: Path) -> dict[int, Array]:
     sheet = read_sheet(path, {"section": ("slice",), "x": (), "y": ()})
-    for unit in map(sheet.unit, "xy"):
-        if unit.lower() not in ("", "px", "pixel", "pixels"):
-            raise InputError(f"{path} gives its points in {unit}. Give them in pixels.")
+    require_pixels(sheet)
     points = defaultdict(list)
     for row in sheet.rows:
         points[sheet.integer(row, "section")].append([sheet.number(row, axis) for axis in "xy"])

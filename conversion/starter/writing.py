@@ -82,7 +82,7 @@ def describe(series: Series) -> str:
     """A layer in a line."""
     numbers, (rows, columns) = list(series.sections), series.shape
     if series.voxel_to_world_nm is not None:
-        extent = f"a volume of {columns} × {rows} × {len(numbers)} voxels"
+        extent = f"a volume of {columns} × {rows} × {numbers[-1] + 1} voxels"
     else:
         mixed = len({section.shape[:2] for section in series.sections.values()}) > 1
         count = (

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.spreadsheets import read_text
@@ -41,11 +43,17 @@ def read_hierarchy(path: Path) -> list[Structure]:
             _nested(document.get("msg", [document]) if isinstance(document, dict) else document)
         )
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(
-            f"{path} is not a hierarchy of structures ({cause}). "
+            f"{path} is not a hierarchy of structures ({_cause(error)}). "
             "Each entry needs an 'id' and a 'name', as in Allen's and BrainGlobe's files."
         ) from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"an entry has the {first['loc'][0]} {first['input']!r}"
+    return f"an entry lacks {error}" if isinstance(error, KeyError) else str(error)
 
 
 def group_structures(names: Sequence[str], largest_id: int) -> list[Structure]:
@@ -75,12 +83,16 @@ def _entry(entry: dict[str, Any], parent: int | None) -> Structure:
     color = entry.get("rgb_triplet") or entry.get("color_hex_triplet") or entry.get("color")
     if isinstance(color, str):
         color = parse_color(color.zfill(6) if "color_hex_triplet" in entry else color)
+    elif isinstance(color, list):
+        parts = list(map(float, color))
+        fractions = any(0 < part < 1 for part in parts[:3])
+        color = color_from_bytes(part * (255 if fractions else 1) for part in parts)
     return Structure(
         id=entry["id"],
-        name=one_line(entry["name"] or "") or str(entry["id"]),
-        color=color_from_bytes(map(float, color)) if isinstance(color, list) else color,
+        name=one_line(str(entry["name"] or "")) or str(entry["id"]),
+        color=color,
         parent=int(above) if above and int(above) > 0 else None,
-        acronym=entry.get("acronym") or "",
+        acronym=one_line(entry.get("acronym") or ""),
         description=entry.get("description") or "",
     )
 

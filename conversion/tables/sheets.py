@@ -1,7 +1,8 @@
 """Structures in CSV, TSV or xlsx under a header row, Allen's and BrainGlobe's among them."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from atlaspress.atlas.errors import InputError
@@ -15,26 +16,28 @@ from atlaspress.conversion.tables.hierarchies import group_structures
 _COUNTERS = ("index", "idx", "number", "no", "nr")
 _REQUIRED = {
     "id": (
-        *("label id", "structure id", "region id", "label value", "index", "idx", "value"),
-        *("number", "no", "nr", "label"),
+        *("label id", "structure id", "region id", "class id", "label value", "pixel value"),
+        *("gray value", "grey value", "index", "idx", "value", "number", "no", "nr", "label"),
     ),
     "name": (
-        "label name",
-        "structure name",
-        "region name",
-        "structure",
-        "region",
-        "label",
-        "organ",
+        *("label name", "structure name", "region name", "class name", "full name"),
+        *("structure", "region", "label", "organ", "tissue"),
     ),
 }
 _OPTIONAL = {
     "label": (),
-    "color": ("colour", "color hex triplet", "hex", "hex color", "rgb triplet", "rgb"),
+    "color": (
+        *("colour", "color hex triplet", "hex", "hex code", "rgb triplet", "rgb"),
+        *("hex color", "color hex", "rgb color", "color rgb", "color code"),
+        *("hex colour", "colour hex", "rgb colour", "colour rgb", "colour code"),
+    ),
     "red": ("r", "color r"),
     "green": ("g", "color g"),
     "blue": ("b", "color b"),
-    "parent": ("parent id", "parent structure id", "parent name", "parent acronym", "group"),
+    "parent": (
+        *("parent id", "parent structure id", "parent name", "parent acronym"),
+        *("parent structure", "parent region", "part of", "group"),
+    ),
     "path": ("structure id path",),
     "acronym": ("abbreviation", "abbr", "short name"),
     "description": ("definition",),
@@ -56,6 +59,7 @@ def read_columns(path: Path) -> list[Structure]:
         for column in ("acronym", "name")
         for row, id_ in zip(sheet.rows, ids, strict=True)
     }
+    _check_parents(sheet, ids)
     groups = _groups(sheet, known, max(ids, default=0))
     known |= {comparable(group.name): group.id for group in groups}
     colors = _colors(sheet)
@@ -86,6 +90,17 @@ def _filled(sheet: Sheet, row: Row, column: str) -> str:
 
 def _is_numeric(text: str) -> bool:
     return re.fullmatch(r"[-+\d.,eE]*\d", text) is not None
+
+
+def _check_parents(sheet: Sheet, ids: Sequence[int]) -> None:
+    """Tables with a left and a right side often have each name twice."""
+    bearers = defaultdict(set)
+    for row, id_ in zip(sheet.rows, ids, strict=True):
+        bearers[comparable(sheet.text(row, "name"))].add(id_)
+    for row in sheet.rows:
+        name = comparable(_filled(sheet, row, "parent"))
+        if name and not _is_numeric(name) and len(bearers[name]) > 1:
+            raise sheet.error(row, "parent", "is the name of several structures. Give the id.")
 
 
 def _groups(sheet: Sheet, known: Mapping[str, int], largest_id: int) -> list[Structure]:

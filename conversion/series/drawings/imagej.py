@@ -9,6 +9,7 @@ import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
 
 from atlaspress.atlas.geometry import Floats
+from atlaspress.atlas.texts import one_line
 from atlaspress.conversion.series.drawings.outlines import Outline
 from atlaspress.conversion.series.files import is_clutter
 from atlaspress.conversion.series.stacks import damaged
@@ -36,7 +37,7 @@ def read(path: Path) -> Iterator[Outline]:
         argb = next((c for c in (roi.fill_color, roi.stroke_color) if c and any(c)), None)
         position = roi.z_position or roi.position
         color = color_from_bytes(argb[1:]) if argb else None
-        yield Outline(rings, name.strip(), color, position - 1 if position else None)
+        yield Outline(rings, one_line(name), color, position - 1 if position else None)
 
 
 def _selections(path: Path) -> Iterator[tuple[str, ImagejRoi]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from atlaspress.atlas.texts import one_line
 from atlaspress.conversion.series.drawings.outlines import Outline
 from atlaspress.conversion.tables.colors import color_from_bytes
 from atlaspress.conversion.tables.hierarchies import read_json
@@ -26,7 +27,7 @@ def read(path: Path) -> Iterator[Outline]:
         color, plane = _color(kind) or _color(properties), geometry.get("plane", {}).get("z")
         for polygon in _polygons(geometry):
             if rings := tuple(np.array(ring, float)[:, :2] for ring in polygon if len(ring) > 2):
-                yield Outline(rings, str(name).strip(), color, plane)
+                yield Outline(rings, one_line(str(name)), color, plane)
 
 
 def _polygons(geometry: dict[str, Any]) -> list[Any]:
@@ -41,4 +42,4 @@ def _color(holder: dict[str, Any]) -> str | None:
     color = holder.get("color", holder.get("colorRGB"))
     if isinstance(color, int):
         return f"#{color & 0xFFFFFF:06x}"
-    return color_from_bytes(color) if isinstance(color, list) else None
+    return color_from_bytes(map(float, color)) if isinstance(color, list) else None

@@ -20,6 +20,8 @@ def read(tmp_path, name, text):
     [
         ("a.csv", "id,name,color\n0,none,\n1,brain,#FF8000\n614454277,left eye,19399\n"),
         ("a.csv", "Organs\n\nLabel;Name;R;G;B\n1;brain;255;128;0\n614454277;left eye;1;147;153\n"),
+        ("a.csv", "Pixel value,Tissue,color_hex\n1,brain,0xFF8000\n614454277,left eye,#019399\n"),
+        ("a.json", [BRAIN | {"color": [1, 0.502, 0]}, EYE | {"color": [0.004, 0.576, 0.6]}]),
         ("a.csv", "No.,Label,Name,Color\n1,1,brain,#ff8000\n2,614454277,left eye,#019399\n"),
         ("a.csv", "index;label;r;g;b\n1;brain;1;0,502;0\n614454277;left eye;0,004;0,576;0,6\n"),
         (
@@ -130,3 +132,13 @@ def test_allens_two_tables_agree_on_every_colour(real_data):
         {s.id: s.color for s in read_structures(real_data / "allen-labels" / n)} for n in names
     )
     assert one == other
+
+
+def test_colours_and_parents_may_be_written_in_plain_words(tmp_path):
+    _, rib = read(tmp_path, "a.csv", "id,name,colour code,part of\n1,bone,,\n2,rib,Sky Blue,bone\n")
+    assert (rib.color, rib.parent) == ("#87ceeb", 1)
+
+
+def test_a_parent_whose_name_stands_twice_is_not_guessed(tmp_path):
+    with pytest.raises(InputError, match=r"line 3: 'lung' .* several structures"):
+        read(tmp_path, "a.csv", "id,name,parent\n1,lung,\n2,lobe,lung\n3,lung,\n")
