@@ -82,3 +82,11 @@ def test_the_demo_leaves_a_folder_of_the_users_alone(tmp_path):
     (tmp_path / "cortex").mkdir()
     with pytest.raises(atlaspress.InputError, match="not a specimen"):
         atlaspress.demo(tmp_path)
+
+
+def test_what_the_system_refuses_is_told_with_its_file(tmp_path, monkeypatch):
+    write_project(tmp_path, (3, 40, 60))
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, ["build", "-o", "organs.csv/atlas", "--workers", "1"])
+    assert result.exit_code == 2
+    assert re.fullmatch(r"Error: \S*organs\.csv\S*: Not a directory\. Check .*\n", result.output)

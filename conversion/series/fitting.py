@@ -80,7 +80,9 @@ def _lender(series: Series, layers: Mapping[str, Contents]) -> Contents | None:
         planes = other.stack.planes
         same = other.labels and not other.numbered and planes[0].shape[:2] == series.shape
         if same and planes_by_number(planes, list(series.sections)):
-            return None if other.stack.unit_voxels else other
+            # A voxel of exactly 1 is what programs write when they know no better.
+            stated = (*(other.stack.stated_pixel_size or ()), other.stack.stated_spacing)
+            return other if set(stated) != {1.0} else None
     return None
 
 
@@ -109,8 +111,7 @@ def _as_volume(
         unit = twin.pixel_size_nm[0] / stack.stated_pixel_size[0]
     series = _placed(series, sizes.volume_affine(contents, defaults, unit), stack.oriented)
     if twin and twin.voxel_to_world_nm is not None and contents.labels and not twin.labels:
-        lost = stack.affine is not None and np.allclose(stack.affine, np.eye(4))
-        lost = lost and not np.allclose(_bounds(series), _bounds(twin))  # or else one is flipped
+        lost = stack.has_identity and not np.allclose(_bounds(series), _bounds(twin))
         if lost or not stack.oriented or not twin.oriented:
             return _placed(series, twin.voxel_to_world_nm, twin.oriented)
     images = [volume for volume in volumes if not volume.labels]

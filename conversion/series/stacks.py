@@ -156,9 +156,9 @@ class Stack:
         return self.spacing if self.affine is None else float(np.linalg.norm(self.affine[:3, 2]))
 
     @property
-    def unit_voxels(self) -> bool:
-        """Whether each side is exactly 1, which programs write when they know no better."""
-        return {*(self.stated_pixel_size or ()), self.stated_spacing} == {1.0}
+    def has_identity(self) -> bool:
+        """Whether its affine is the one that programs write when they know no better."""
+        return self.affine is not None and bool(np.allclose(self.affine, np.eye(4)))
 
 
 @contextmanager

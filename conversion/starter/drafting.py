@@ -86,21 +86,20 @@ def _size_volumes(drafts: Sequence[Draft], sections: dict[str, object], notes: l
     """Move `[sections]` into the layers, if all are volumes whose files leave their sizes open."""
     if not sections or any(d.series and d.series.voxel_to_world_nm is None for d in drafts):
         return False
-    volumes = [(d, d.contents.stack) for d in drafts if d.contents and not d.contents.numbered]
-    sized = [
-        draft
-        for draft, stack in volumes
-        if stack.affine is not None
-        and (
-            stack.unit_nm or "unit" in draft.keys or (stack.usual_unit_nm and not stack.unit_voxels)
-        )
-    ]
+    sized = [draft for draft in drafts if _states_sizes(draft)]
     notes += [f"Kept the sizes that {draft.find.source} states." for draft in sized]
     if not sized:
-        for draft, _ in volumes:
+        for draft in (draft for draft in drafts if draft.contents):
             draft.keys |= sections
         sections.clear()
     return not sized
+
+
+def _states_sizes(draft: Draft) -> bool:
+    if draft.contents is None or (stack := draft.contents.stack).affine is None:
+        return False
+    usual = stack.usual_unit_nm and not stack.has_identity
+    return bool(stack.unit_nm or "unit" in draft.keys or usual)
 
 
 def _fill(keys: dict[str, object], gap: UnstatedError, interview: Interview) -> None:

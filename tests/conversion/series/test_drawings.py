@@ -136,3 +136,9 @@ def test_a_label_volume_serves_as_truth_where_it_is_not_empty(scans):
     assert {n: {p.name: s.read().sum() for p, s in m.items()} for n, m in truth.items()} == {
         "bone": {"s2.png": 60}
     }
+
+
+def test_a_class_is_one_structure_however_its_spaces_were_typed(scans, workshop):
+    areas = ("left eye", ring(0, 0, 5, 5)), ("left\xa0eye ", ring(10, 10, 15, 15))
+    series = drawn(workshop, scans, write_geojson(scans.parent / "s1.geojson", *areas))["drawn"]
+    assert [structure.name for structure in series.structures] == ["left eye"]
