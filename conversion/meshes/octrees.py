@@ -11,7 +11,7 @@ import numpy as np
 from atlaspress.atlas.geometry import IntXYZ
 from atlaspress.conversion.meshes.blocks import block_window
 from atlaspress.conversion.meshes.nodes import Node, make_leaves, make_parent, parent_position
-from atlaspress.conversion.meshes.plans import BYTES_PER_TRIANGLE, Plan
+from atlaspress.conversion.meshes.plans import Plan
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
@@ -23,6 +23,7 @@ _SMALL_TRIANGLES = 80_000  # worth no request of their own, and no coarser level
 _LARGEST_FRAGMENT_TRIANGLES = 1_000_000
 _WIDEST_FINE_NODE_CELLS = 2048  # 16 bits then still tell the nearest vertices apart
 _USEFUL_REDUCTION = 0.8
+_BYTES_PER_MERGED_TRIANGLE = 200  # measured
 
 
 def grow_octrees(
@@ -42,7 +43,7 @@ def grow_octrees(
             work = partial(make_parent, bare[i], children, steps[i], scratch / f"node-{name}")
             tasks.append(Task(work, scratch / f"node-{name}-done"))
         parents: dict[int, list[Node]] = defaultdict(list)
-        memory = BYTES_PER_TRIANGLE * max(_triangles(children) for _, children in jobs)
+        memory = _BYTES_PER_MERGED_TRIANGLE * max(_triangles(children) for _, children in jobs)
         nodes = workshop.run(f"{title}, coarser", tasks, memory=memory)
         for (i, _), node in zip(jobs, nodes, strict=True):
             parents[i].append(node)

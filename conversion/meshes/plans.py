@@ -22,13 +22,13 @@ _PER_LAYER = 1_000_000
 _LEAST_PER_MESH = 8_000
 _ENOUGH_PER_MESH = 400_000
 _KEEP_RESOLUTION = 100_000  # below this, cells are no larger than the longest side of a voxel
-_PER_BLOCK = 400_000
+_PER_BLOCK = 200_000
 _MOST_PER_MESH = 12_000_000  # above this, even a thin structure gets larger cells
 
-_CELLS_PER_BLOCK = 8_000_000
+_CELLS_PER_BLOCK = 4_000_000
 _CELLS_ACROSS = 2  # the mean thickness of a structure spans at least this many
 
-_BYTES_PER_CELL, BYTES_PER_TRIANGLE = 12, 250  # measured
+_BYTES_PER_CELL, _BYTES_PER_TRIANGLE = 12, 400  # measured
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Plan:
     def block_bytes(self) -> int:
         """About the most that the meshing of one block holds."""
         cells = int(np.prod(self.block))
-        return _BYTES_PER_CELL * cells + BYTES_PER_TRIANGLE * min(self.triangles, _PER_BLOCK)
+        return _BYTES_PER_CELL * cells + _BYTES_PER_TRIANGLE * min(self.triangles, _PER_BLOCK)
 
     def to_nm(self, cells: Array) -> Floats:
         return index_to_nm(cells + self.origin, self.cell_nm)
