@@ -88,7 +88,7 @@ def _write_surface(path: Path, surface: Surface) -> None:
         _write_array(file, "Points", mesh.points)
         file.write(b"</Points><Polys>")
         _write_array(file, "connectivity", [p.view("<i4").reshape(-1, 1) for p in mesh.faces])
-        _write_array(file, "offsets", [np.arange(3, 3 * faces + 1, 3, "<i4")[:, None]])
+        _write_array(file, "offsets", [np.arange(3, 3 * faces + 1, 3, dtype="<i4")[:, None]])
         file.write(b"</Polys></Piece></PolyData></VTKFile>\n")
 
 

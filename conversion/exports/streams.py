@@ -64,7 +64,7 @@ def _slabs(
     tiles: Iterable[tuple[Array, Array]], columns: int, rows: int, scratch: Path
 ) -> Iterator[IO[bytes]]:
     for _, group in groupby(tiles, lambda tile: int(tile[0][2])):
-        with SpooledTemporaryFile(dir=scratch) as slab:
+        with SpooledTemporaryFile(dir=str(scratch)) as slab:
             for start, voxels in group:
                 if len(voxels) * rows * columns * voxels[0, 0, 0].nbytes > _SLAB_BYTES_IN_MEMORY:
                     slab.rollover()

@@ -77,7 +77,8 @@ def _ridge(radii: Array, steps: Floats) -> tuple[Array, Array]:
         np.flatnonzero(flat[at : at + _AT_ONCE]) + at for at in range(0, flat.size, _AT_ONCE)
     )
     found = (_thinned(*_summits(radii, places, steps), radii.shape) for places in batches)
-    places, sizes = _thinned(*map(np.concatenate, zip(*found, strict=True)), radii.shape)
+    places, sizes = map(np.concatenate, zip(*found, strict=True))
+    places, sizes = _thinned(places, sizes, radii.shape)
     return np.transpose(np.unravel_index(places, radii.shape)), sizes
 
 

@@ -31,7 +31,7 @@ class Canvas:
 
     def colored(self, palette: Array) -> Array:
         """RGBX bytes, from a palette of RGBX bytes by colour and brightness."""
-        colors = palette.view(np.uint32).reshape(-1).take(self.pixels >> 8 & 0xFFFFFF)
+        colors: Array = palette.view(np.uint32).reshape(-1).take(self.pixels >> 8 & 0xFFFFFF)
         return colors[..., None].view(np.uint8)
 
     def _fill(self, y: Array, left: Array, right: Array, color: int) -> None:

@@ -90,6 +90,6 @@ def _fitting(solids: Sequence[_Solid], width: int, height: int) -> Array:
 def _palette(colors: Sequence[str]) -> Array:
     """RGBX bytes by the colour's number and its brightness."""
     rgbx = np.array([(*_BACKGROUND, 0), *(ImageColor.getcolor(c, "RGBA") for c in colors)])
-    palette = (rgbx[:, None] * np.linspace(0, 1, 256)[:, None]).astype(np.uint8)
+    palette: Array = (rgbx[:, None] * np.linspace(0, 1, 256)[:, None]).astype(np.uint8)
     palette[0] = rgbx[0]
     return palette

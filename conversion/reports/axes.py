@@ -39,7 +39,9 @@ class Axis:
         return cls(ticks, start, stop)
 
     def __call__(self, values: ArrayLike) -> Floats:
-        return np.interp(np.asarray(values, float), self.ticks[[0, -1]], (self.start, self.stop))
+        ends = self.ticks[[0, -1]], (self.start, self.stop)
+        places: Floats = np.interp(np.asarray(values, float), *ends)
+        return places
 
     def across(self, bottom: float, title: str) -> Iterator[Markup]:
         """Drawn as the x axis."""

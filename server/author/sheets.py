@@ -40,11 +40,12 @@ def link_cards(store: LinkStore, atlas: AtlasFolder, link_ids: Sequence[str]) ->
 
     _check_count(len(link_ids))
     cards, first = [], FirstView.of(atlas.manifest)
-    for link in (store.resolve_in(text, atlas) for text in link_ids):
+    links = [store.resolve_in(text, atlas) for text in link_ids]
+    for link in links:
         position = position_nm(restore_view(link.view, atlas), atlas)
         picture = link.picture or section_picture(atlas, first, position)
         cards.append(Card(f"/s/{link.id}", "", link.caption, picture))
-    store.adopt(card.link_id for card in cards)
+    store.adopt(link.id for link in links)
     return cards
 
 
