@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 
 from atlaspress.atlas.geometry import Array, index_to_nm
 from benchmarks.stack import REGIONS, VOXEL_SIZE_NM, write_labels
-from benchmarks.timing import print_table, run_timed
+from benchmarks.timing import print_table, run_in_turn
 
 RECIPE = """\
 title = "Generated stack"
@@ -39,12 +39,14 @@ def main() -> None:
         (folder / "atlas.toml").write_text(RECIPE)
         peer = [sys.executable, "-m", "benchmarks.igneous_meshes", sections]
         ours = [sys.executable, "-m", "atlaspress", "build", folder, "-o", folder / "ours"]
-        runs = {
-            "igneous, sharded Draco": ([*peer, folder / "draco", "draco"], "draco"),
-            "igneous, legacy format": ([*peer, folder / "legacy", "legacy"], "legacy"),
-            "Atlaspress": (ours, "ours/layers/regions"),
+        jobs = {
+            "igneous, sharded Draco": ([*peer, folder / "draco", "draco"], folder / "draco"),
+            "igneous, legacy format": ([*peer, folder / "legacy", "legacy"], folder / "legacy"),
+            "Atlaspress": (ours, folder / "ours"),
         }
-        timings = {name: run_timed(command) for name, (command, _) in runs.items()}
+        timings = run_in_turn(jobs, 5)
+        layers = {name: out for name, (_, out) in jobs.items()}
+        layers["Atlaspress"] /= "layers/regions"
         surfaces, centres = sample_labels(sections)
         fastest_peer = min(timing.wall_s for name, timing in timings.items() if "igneous" in name)
         rows = [
@@ -54,7 +56,7 @@ def main() -> None:
                 f"{timing.cpu_s:.1f}",
                 f"{fastest_peer / timing.wall_s:.1f}×",
                 f"{timing.peak_bytes / 1e6:.0f} MB",
-                *judge(folder / runs[name][1], surfaces, centres),
+                *judge(layers[name], surfaces, centres),
             )
             for name, timing in timings.items()
         ]

@@ -1,13 +1,12 @@
 """Lossless pyramids beside igneous with cloud-volume, and what display copies add."""
 
-import shutil
+import math
 import sys
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.stack import write_images
-from benchmarks.timing import Timing, folder_bytes, print_table, run_timed
+from benchmarks.stack import SHAPE_ZYX, write_images
+from benchmarks.timing import folder_bytes, print_table, run_in_turn
 
 RECIPE = """\
 title = "Generated stack"
@@ -18,43 +17,41 @@ spacing = "10 um"
 [images.stack]
 source = "sections"
 """
-RUNS = 3
+PEER = "igneous + cloud-volume"
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        write_images(folder / "sections")
-        peer = [sys.executable, "-m", "benchmarks.igneous_pyramid", folder / "sections"]
-        results = {"igneous + cloud-volume": _median([*peer, folder / "out", "image"], folder)}
-        for name, display in (("Atlaspress, lossless", "false"), ("with display copies", "true")):
-            (folder / "atlas.toml").write_text(RECIPE.format(display=display))
-            ours = [sys.executable, "-m", "atlaspress", "build", folder, "-o", folder / "out"]
-            results[name] = _median(ours, folder)
-    peer_time, peer_bytes = next(iter(results.values()))
+    depth, rows, columns = SHAPE_ZYX
+    for shape, runs in ((SHAPE_ZYX, 5), ((depth, 2 * rows, 2 * columns), 3)):
+        with tempfile.TemporaryDirectory() as scratch:
+            _compare(Path(scratch), shape, runs)
+
+
+def _compare(folder: Path, shape_zyx: tuple[int, int, int], runs: int) -> None:
+    sections, out = write_images(folder / "sections", shape_zyx), folder / "peer"
+    peer = [sys.executable, "-m", "benchmarks.igneous_pyramid", sections, out, "image"]
+    jobs = {PEER: (peer, out)}
+    for name, display in (("Atlaspress, lossless", "false"), ("with display copies", "true")):
+        recipe, out = folder / f"{display}.toml", folder / f"atlas-{display}"
+        recipe.write_text(RECIPE.format(display=display))
+        jobs[name] = [sys.executable, "-m", "atlaspress", "build", recipe, "-o", out], out
+    timings = run_in_turn(jobs, runs)
+    sizes = {name: folder_bytes(out) for name, (_, out) in jobs.items()}
+    title = f"Pyramid of {math.prod(shape_zyx) / 1e9:.1f} gigavoxels"
     print_table(
-        ("Pyramid of 0.5 gigavoxels", "Seconds", "Speed", "Written", "Bytes", "Peak memory"),
+        (title, "Seconds", "Speed", "Written", "Bytes", "Peak memory"),
         (
             (
                 name,
                 f"{timing.wall_s:.2f}",
-                f"{peer_time.wall_s / timing.wall_s:.1f}×",
-                f"{size / 1e6:.0f} MB",
-                f"{size / peer_bytes:.2f}×",
+                f"{timings[PEER].wall_s / timing.wall_s:.1f}×",
+                f"{sizes[name] / 1e6:.0f} MB",
+                f"{sizes[name] / sizes[PEER]:.2f}×",
                 f"{timing.peak_bytes / 1e6:.0f} MB",
             )
-            for name, (timing, size) in results.items()
+            for name, timing in timings.items()
         ),
     )
-
-
-def _median(command: Sequence[object], folder: Path) -> tuple[Timing, int]:
-    timings = []
-    for _ in range(RUNS):
-        for earlier in folder.glob("out*"):
-            shutil.rmtree(earlier)
-        timings.append(run_timed(command))
-    return sorted(timings, key=lambda t: t.wall_s)[RUNS // 2], folder_bytes(folder / "out")
 
 
 if __name__ == "__main__":

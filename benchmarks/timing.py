@@ -1,10 +1,11 @@
 """Times whole processes, with their workers, and prints the results."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +63,21 @@ def run_timed(
     after = os.times()
     cpu = after.children_user + after.children_system
     return Timing(wall, cpu - before.children_user - before.children_system, peak)
+
+
+def run_in_turn(jobs: Mapping[str, tuple[Sequence[object], Path]], runs: int) -> dict[str, Timing]:
+    """The median run of each command, whose output folder is deleted before each.
+
+    The commands take turns, so that a slow spell of the machine falls on all of them.
+    """
+    timings: dict[str, list[Timing]] = {name: [] for name in jobs}
+    for _ in range(runs):
+        for name, (command, out) in jobs.items():
+            for earlier in out.parent.glob(f"{out.name}*"):
+                shutil.rmtree(earlier)
+            os.sync()
+            timings[name].append(run_timed(command))
+    return {name: sorted(ts, key=lambda t: t.wall_s)[runs // 2] for name, ts in timings.items()}
 
 
 def folder_bytes(folder: Path) -> int:

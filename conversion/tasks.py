@@ -1,5 +1,6 @@
 """Tasks, and the executors that run them. No stage knows which executor it has."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -179,8 +180,12 @@ def run_beside(cache: Path, task: Task[T]) -> T:
 
 
 def _import(modules: Sequence[str]) -> None:
+    """Modules last as long as the worker, so no search for garbage need ever visit them."""
+    gc.disable()
     for module in modules:
         importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
 
 
 def _follow_parent(parent: int) -> None:

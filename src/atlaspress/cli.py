@@ -74,4 +74,7 @@ def main() -> None:
     """
     # pydantic would search every installed package for plugins, some of which send telemetry.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Each of OpenBLAS's threads would spin for a tenth of a second, while the workers start.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    gc.set_threshold(20_000)  # at Python 3.11's 700, a sixth of an import is a search for garbage
     atexit.register(gc.freeze)  # spares the exit a last search for garbage in every library
