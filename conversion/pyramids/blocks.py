@@ -8,6 +8,7 @@ from atlaspress.atlas.geometry import IntXYZ
 from atlaspress.conversion.sections import Box
 
 _WORTH_SHARING = 16_000_000  # bytes; a smaller block is not split further to busy more workers
+_TALL_ENOUGH = 200_000_000  # bytes; a larger band of whole rows only has more pages to fault in
 _LOW_BAND = 512
 _SQUARE_SIDES = (512, 1024, 2048, 4096)
 
@@ -45,7 +46,8 @@ def block_shape(
             held = voxel_bytes * prod(map(min, grown, size_xyz))
             count = prod(-(-size // side) for size, side in zip(size_xyz, grown, strict=True))
             starves = count < 2 * workers or axis == 2
-            if held > memory or (held > 2 * _WORTH_SHARING and starves):
+            tall = axis > 0 and shape[0] >= size_xyz[0] and held > _TALL_ENOUGH
+            if held > memory or tall or (held > 2 * _WORTH_SHARING and starves):
                 break
             shape = grown
     return shape[0], shape[1], shape[2]
