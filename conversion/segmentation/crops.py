@@ -102,7 +102,7 @@ def _pooled(spots: Sequence[Sequence[Array]], power: float) -> list[_Spots]:
     """For each structure that has any, the spots of all examples together."""
     pools = []
     for by_example in spots:
-        rows = np.concatenate([np.insert(s, 0, i, axis=1) for i, s in enumerate(by_example)])
-        if len(rows):
+        if any(map(len, by_example)):
+            rows = np.concatenate([np.insert(s, 0, i, axis=1) for i, s in enumerate(by_example)])
             pools.append(_Spots(rows[:, :3].astype(int), np.cumsum(rows[:, 3] ** power)))
     return pools

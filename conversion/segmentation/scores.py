@@ -84,6 +84,9 @@ def validate(
     """Each structure's best score on whole sections, run as `predict` would run them."""
     truths, heads = {e.name: e.truth for e in examples}, range(len(model.card.structures))
 
+    if not examples:
+        return [None for _ in heads]
+
     def count(prediction: Prediction, drawing: Section, tile: Box) -> list[Tally]:
         truth = drawing.read(tile)
         if (truth == UNDRAWN).all():

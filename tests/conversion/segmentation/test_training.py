@@ -46,7 +46,8 @@ def trained(tmp_path_factory, with_tensorflow):
     options = ["--steps=200", "--crop=32", "--workers=1", "--masks", masks, "-o", model]
     status, output = with_tensorflow(run_command, "train", "segment", *channels, *options)
     assert status == 0, output
-    assert tomllib.loads(output[output.index("[labels.") :])["labels"]["found"] == {
+    recipe = output[output.index("[labels.") :].splitlines()[:3]
+    assert tomllib.loads("\n".join(recipe))["labels"]["found"] == {
         "from": ["dapi", "omp"],
         "model": model.as_posix(),
     }
@@ -92,6 +93,13 @@ def test_training_goes_on_from_a_model_with_a_new_coarse_structure(
     assert [head.name for head in card.structures] == ["also", "bar", "disc", "big"]
     assert card.training["held_out"] == read_card(model).training["held_out"]
     assert (card.training["steps"], card.size_multiple) == (204, 32)
+
+
+def test_one_drawn_section_gives_a_model_with_no_scores(tmp_path, with_tensorflow):
+    images, masks = drawn.write_sections(tmp_path, [1], [1])
+    trained = with_tensorflow(train_segmenter, images, masks, tmp_path / "m.onnx", steps=1, **SMALL)
+    assert trained.scores == {"bar": None, "disc": None}
+    assert len(predict(trained.model, images, tmp_path / "found", quiet=True)) == 2
 
 
 def train_with_a_stop(images, masks, out, stop_at, **options):
