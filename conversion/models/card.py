@@ -39,6 +39,13 @@ class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
 
+class Exposure(Entry):
+    """For each channel, the least and the most that a training section's dark and bright were."""
+
+    least: tuple[tuple[float, float], ...]
+    most: tuple[tuple[float, float], ...]
+
+
 class Scaling(Entry):
     """The network sees `(value - offset) / scale`, channel by channel."""
 
@@ -48,6 +55,7 @@ class Scaling(Entry):
     # What it was trained on, so that images on another scale of values can be refused:
     dtype: str | None = None
     bright: tuple[float, ...] | None = None  # each channel's 99.9th percentile
+    exposure: Exposure | None = None  # with it, sections of another are brought to this one
 
 
 class StainPreparation(Entry):
@@ -95,11 +103,9 @@ class Card(Entry):
         check_distinct([head.name for head in self.structures])
         counts = {len(self.channel_names) or self.channels}
         if isinstance(scaling := self.normalisation, Scaling):
-            counts |= {
-                len(scaling.offset),
-                len(scaling.scale),
-                len(scaling.bright or scaling.scale),
-            }
+            ends = (scaling.exposure.least, scaling.exposure.most) if scaling.exposure else ()
+            lists = (scaling.offset, scaling.scale, scaling.bright or scaling.scale, *ends)
+            counts |= set(map(len, lists))
         if counts != {self.channels}:
             raise InputError(f"Names and scaling must be given for all {self.channels} channels.")
         return self

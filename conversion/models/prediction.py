@@ -18,6 +18,7 @@ from atlaspress.conversion.models.suitability import check_channels, check_value
 from atlaspress.conversion.models.tiffs import Mapper, is_untouched_prediction, write_prediction
 from atlaspress.conversion.models.tiler import Model, Prediction
 from atlaspress.conversion.progress import progress
+from atlaspress.conversion.series.files import is_image, stem_of
 from atlaspress.conversion.tasks import available_cores
 
 T = TypeVar("T")
@@ -61,7 +62,7 @@ def allowance_for(
             f"One tile of {model.path} does not fit into {format_bytes(budget)}. "
             f"Give --memory {format_bytes(1.01 * least).replace(' ', '')} or more."
         )
-    largest = max((math.prod(scan.section.shape[:2]) for scan in scans), default=1)
+    largest = max(math.prod(scan.section.shape[:2]) for scan in scans)
     sections = max(1, min(len(scans), 2 * _LARGE_PIXELS // largest))
     return demand.within(budget - _IDLE_BYTES, workers or available_cores(), sections)
 
@@ -91,20 +92,26 @@ def write_predictions(
     """The writing half of `predict`."""
     folders = [output / head.name for head in model.card.structures] or [output]
     paths = {scan.name: [folder / f"{scan.name}.tif" for folder in folders] for scan in scans}
-    every = [path for group in paths.values() for path in group]
-    sources = {file.resolve() for scan in scans for file in scan.files}
-    for path in every:
-        if path.exists() and (path.resolve() in sources or not is_untouched_prediction(path)):
-            raise InputError(
-                f"{path} would be overwritten, and it is an input, has been edited, or is not a "
-                "prediction. Choose another output folder, or move that file."
-            )
+    _check_room(folders, scans)
 
     def write(scan: Scan, prediction: Prediction, mapper: Mapper) -> None:
         write_prediction(prediction, paths[scan.name], scan.pixel_size_nm, mapper)
 
     for_each_prediction("Predicting", model, scans, write, allowance, quiet=quiet)
-    return every
+    return [path for group in paths.values() for path in group]
+
+
+def _check_room(folders: Sequence[Path], scans: Sequence[Scan]) -> None:
+    """Stop if a prediction would replace an image, drawing or slide, or be taken for one."""
+    stems = {scan.name.casefold() for scan in scans}
+    sources = {file.resolve() for scan in scans for file in scan.files}
+    for path in (path for folder in folders if folder.is_dir() for path in folder.iterdir()):
+        namesake = stem_of(path).casefold() in stems and is_image(path)
+        if namesake and (path.resolve() in sources or not is_untouched_prediction(path)):
+            raise InputError(
+                f"{path} has the name that a prediction would get, but it is an input, has been "
+                "edited, or is no prediction. Choose another output folder, or move that file."
+            )
 
 
 def for_each_prediction(

@@ -9,20 +9,26 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
 from atlaspress.atlas.units import format_length
 from atlaspress.conversion.models.card import Card, Scaling
-from atlaspress.conversion.sections import Box, Section
+from atlaspress.conversion.models.exposure import (
+    MOST_GAIN,
+    brightness,
+    exposure_change,
+    sample_pixels,
+)
+from atlaspress.conversion.sections import Section
 
 PixelSize = tuple[float, float]
 
 _SAME_SIZE = 0.02  # resampling by less would blur more than it corrects
 _MOST_ENLARGED, _MOST_REDUCED = 4, 64
-_MOST_BRIGHTER = 4
-_SAMPLED_SECTIONS, _SAMPLED_BANDS, _BAND_ROWS, _SAMPLED_COLUMNS = 5, 8, 32, 1024
+_DOUBTFUL_GAIN = 2
+_SAMPLED_SECTIONS = 5
 
 
 def check_channels(path: Path, card: Card, names: Sequence[str], channels: int, what: str) -> None:
     """Stop unless `what`, with these channels, has the model's, in its order."""
     wanted = f" ({', '.join(card.channel_names)})" if card.channel_names else ""
-    turned_grey = not isinstance(card.normalisation, Scaling) and channels in (3, 4)
+    turned_grey = not isinstance(card.normalisation, Scaling) and channels == 3
     if channels != card.channels and not turned_grey:
         raise InputError(
             f"{path} takes {card.channels} channel{'s' * (card.channels > 1)}{wanted}, but got "
@@ -60,37 +66,47 @@ def same_size(one: PixelSize, other: PixelSize) -> bool:
 def check_values(path: Path, card: Card, sections: Sequence[Section]) -> str | None:
     """Stop if values are on another scale than in training; give a warning if they may be.
 
-    Dim images of the trained type may simply hold little tissue, so they are not refused.
+    Dim images of the trained type may simply hold little tissue, so they are not refused. Each data
+    type is checked on its own, so that one file saved otherwise is not missed.
     """
     scaling = card.normalisation
     if not isinstance(scaling, Scaling) or scaling.bright is None:
         return None
+    kinds = dict.fromkeys(section.dtype for section in sections)
+    warnings = [_check_series(path, scaling, [s for s in sections if s.dtype == k]) for k in kinds]
+    return next(filter(None, warnings), None)
+
+
+def _check_series(path: Path, scaling: Scaling, sections: Sequence[Section]) -> str | None:
     chosen = np.unique(np.linspace(0, len(sections) - 1, _SAMPLED_SECTIONS).astype(int))
-    bright = np.max([brightness(sample_pixels(sections[index])) for index in chosen], axis=0)
-    trained = np.maximum(np.abs(scaling.bright), scaling.scale)
-    ratios, dtype = np.abs(bright) / trained, sections[0].dtype.name
+    bright = np.max([_bright(sections[index], scaling) for index in chosen], axis=0)
+    trained = np.maximum(np.abs(scaling.bright or 0), scaling.scale)
+    first, ratios = sections[0], bright / trained
+    dim = ratios.max() < 1 / MOST_GAIN and first.dtype.name != scaling.dtype
+    if dim or bright.max() > MOST_GAIN * trained.max():
+        raise InputError(
+            f"{path} was trained on {scaling.dtype} images with values up to about "
+            f"{trained.max():.4g}, but {first.origin} and its series are {first.dtype} and reach "
+            f"{bright.max():.4g}. Save them as the training images were, or train on these."
+        )
+    if _within(bright, trained, _DOUBTFUL_GAIN):
+        return None
+    wanted, found = (", ".join(f"{value:.4g}" for value in row) for row in (trained, bright))
     problem = (
-        f"{path} was trained on {scaling.dtype} images with values up to about {trained.max():.4g},"
-        f" but {sections[0].origin} and its series are {dtype} and reach {bright.max():.4g}."
+        f"{path} was trained on values up to about {wanted}, but {first.origin} and its series "
+        f"reach {found}."
     )
-    dim = ratios.max() < 1 / _MOST_BRIGHTER
-    if np.abs(bright).max() > _MOST_BRIGHTER * trained.max() or (dim and dtype != scaling.dtype):
-        raise InputError(f"{problem} Save them as the training images were, or train on these.")
-    return f"{problem} Check its results closely." if dim else None
+    if _within(np.sort(bright), np.sort(trained), _DOUBTFUL_GAIN**0.5):
+        raise InputError(f"{problem} Give the channels in the model's order.")
+    return f"{problem} Check its results closely, or draw on some of these."
 
 
-def sample_pixels(section: Section) -> Array:
-    """`(pixels, channels)` finite values from bands all over a section, without reading it all."""
-    rows, columns, channels = section.shape
-    bands = [section.box]
-    if rows * columns > 4 * _SAMPLED_COLUMNS**2:
-        tops = np.linspace(0, max(0, rows - _BAND_ROWS), _SAMPLED_BANDS + 2)[1:-1].astype(int)
-        bands = [Box(t, 0, t + _BAND_ROWS, columns).clipped(section.box) for t in tops.tolist()]
-    step = max(1, sum(band.shape[0] for band in bands) * columns // 100_000) | 1
-    values = np.concatenate([section.read(band).reshape(-1, channels)[::step] for band in bands])
-    return np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+def _bright(section: Section, scaling: Scaling) -> Array:
+    """The size of each channel's bright values, once exposure is made up for."""
+    sample = sample_pixels(section)
+    gain, shift = exposure_change(sample, scaling)
+    return np.asarray(np.abs(brightness(sample) - shift) / gain)
 
 
-def brightness(values: Array) -> Array:
-    """The value of each channel that a card records as bright."""
-    return np.percentile(values, 99.9, axis=0)
+def _within(one: Array, other: Array, factor: float) -> bool:
+    return bool(((one < factor * other) & (other < factor * one)).all())

@@ -14,6 +14,7 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.fingerprints import fingerprint
 from atlaspress.conversion.models.card import Card, Scaling, read_card
+from atlaspress.conversion.models.exposure import scaling_for
 from atlaspress.conversion.models.inputs import buffered, scaled
 from atlaspress.conversion.models.outline import tiles_outside_tissue
 from atlaspress.conversion.models.resampling import exceeds, resampled, scaled_shape
@@ -177,7 +178,7 @@ class _Scores(Section):
 def _prepare(section: Section, card: Card) -> tuple[Section, Section | None]:
     """What the network sees, and where a stain's preparation finds tissue."""
     if isinstance(card.normalisation, Scaling):
-        return scaled(section, card.normalisation), None
+        return scaled(section, scaling_for(section, card.normalisation)), None
     from atlaspress.conversion.staining.preparation import prepare
 
     return prepare(section, card.normalisation.options)

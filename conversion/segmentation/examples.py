@@ -7,7 +7,7 @@ import numpy as np
 
 from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.models.card import Scaling
-from atlaspress.conversion.models.suitability import brightness, sample_pixels
+from atlaspress.conversion.models.exposure import brightness, measure_exposure, sample_pixels
 from atlaspress.conversion.sections import Section
 from atlaspress.conversion.segmentation.blocks import BLOCK
 
@@ -99,4 +99,5 @@ def measure_scaling(examples: Sequence[Example], *, z_score: bool) -> Scaling:
         scale=np.where(scale > 0, scale, 1).tolist(),
         dtype=examples[0].image.dtype.name,
         bright=np.max([brightness(sample) for sample in samples], axis=0).tolist(),
+        exposure=measure_exposure(samples),
     )

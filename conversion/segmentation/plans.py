@@ -132,9 +132,9 @@ def make_plan(
     training, held_out = _split(examples, names, validation, earlier)
     if earlier and (warning := check_values(path, card, [e.image for e in examples])) and say:
         say(warning)
-    scaling = card.normalisation
-    if not (earlier and isinstance(scaling, Scaling)):
-        scaling = measure_scaling(training, z_score=preset.z_score)
+    scaling = measure_scaling(training, z_score=preset.z_score)
+    if earlier and isinstance(kept := card.normalisation, Scaling):
+        scaling = scaling.model_copy(update={"offset": kept.offset, "scale": kept.scale})
     known, coarsest = {head.name: head for head in card.structures}, max(g.shrink for g in groups)
     heads = tuple(
         known.get(name, Head(name=name, output=0)).model_copy(

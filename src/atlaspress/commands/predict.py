@@ -27,7 +27,7 @@ def command(model: Path, images: tuple[Path, ...], output: Path, **options: Any)
 
     \b
     Example:
-      atlaspress predict tissue.onnx scans/hoechst scans/omp -o masks
+      atlaspress predict tissue.onnx scans/hoechst scans/omp -o found
     """
     from atlaspress.conversion.models.prediction import predict
 

@@ -11,6 +11,7 @@ from PIL import Image
 from atlaspress.atlas.errors import InputError
 from atlaspress.cli import main
 from atlaspress.conversion.models.card import Scaling, read_card
+from atlaspress.conversion.models.exposure import measure_exposure
 from atlaspress.conversion.models.pairing import pair_files
 from atlaspress.conversion.models.prediction import predict
 from tests import models
@@ -47,9 +48,61 @@ def test_a_prediction_is_replaced_but_a_corrected_one_is_not(tmp_path, folders):
     first, _ = predict(model, folders[0], tmp_path / "out")
     predict(model, folders[0], tmp_path / "out")
     tifffile.imwrite(first, np.ones((70, 300), np.uint8))
-    with pytest.raises(InputError, match=r"dapi_2\.tif would be overwritten"):
+    with pytest.raises(InputError, match=r"dapi_2\.tif has the name that a prediction"):
         predict(model, folders[0], tmp_path / "out")
     assert tifffile.imread(first).all()
+
+
+def test_predictions_are_not_mixed_in_with_drawings_of_another_format(tmp_path, folders):
+    folders[0].rename(drawings := tmp_path / "bright")
+    with pytest.raises(InputError, match=r"dapi_\d+\.png has the name that a prediction"):
+        predict(models.write_identity(tmp_path / "m.onnx"), drawings, tmp_path)
+    assert not list(drawings.glob("*.tif"))
+
+
+@pytest.mark.parametrize(
+    ("slide", "tissue", "spots", "found"),
+    [
+        (20, 50, 100, 10),  # half the exposure
+        (100, 250, 500, 10),
+        (130, 190, 290, 10),  # haze
+        (40, 100, 100, 0),  # no spots, which must not make the tissue pass for them
+        (40, 40, 40, 0),
+        (200, 200, 200, 100),
+    ],
+)
+def test_another_exposure_is_made_up_for_but_other_content_is_not(
+    tmp_path, slide, tissue, spots, found
+):
+    def section(*values):
+        return np.tile(np.repeat(values, (40, 50, 10)).astype(np.uint16), (20, 1))
+
+    exposure = measure_exposure([section(40, 100, 200).reshape(-1, 1)])
+    scaling = Scaling(offset=[0], scale=[255], dtype="uint16", bright=[200], exposure=exposure)
+    model = models.write_identity(tmp_path / "m.onnx", normalisation=scaling)
+    tifffile.imwrite(tmp_path / "s1.tif", section(slide, tissue, spots))
+    [mask] = predict(model, tmp_path / "s1.tif", tmp_path / "out")
+    assert np.count_nonzero(tifffile.imread(mask)[0]) == found
+
+
+def test_one_section_of_another_bit_depth_is_refused(tmp_path):
+    scaling = Scaling(offset=[0], scale=[900], dtype="uint16", bright=[4000])
+    model = models.write_identity(tmp_path / "m.onnx", normalisation=scaling)
+    for number in range(9):
+        pixels = PIXELS[0, 0] if number == 3 else PIXELS[0, 0] * np.uint16(16)
+        tifffile.imwrite(tmp_path / f"s{number}.tif", pixels)
+    with pytest.raises(InputError, match=r"s3\.tif and its series are uint8"):
+        predict(model, tmp_path / "*.tif", tmp_path / "out")
+
+
+def test_nameless_channels_in_another_order_are_told_by_their_values(tmp_path):
+    scaling = Scaling(offset=[0, 0], scale=[50, 50], dtype="uint8", bright=[255, 63])
+    model = models.write_identity(tmp_path / "m.onnx", "ab", normalisation=scaling)
+    tifffile.imwrite(strong := tmp_path / "s1_ch0.tif", PIXELS[0, 0])
+    tifffile.imwrite(weak := tmp_path / "s1_ch1.tif", PIXELS[1, 0] // 4)
+    predict(model, [strong, weak], tmp_path / "out")
+    with pytest.raises(InputError, match=r"reach 63, 255\. Give the channels in the model"):
+        predict(model, [weak, strong], tmp_path / "out")
 
 
 @pytest.mark.parametrize(
