@@ -82,6 +82,8 @@ class Combination(_Banded):
     kind: str
 
     def _band(self, box: Box) -> Array:
+        if not self.operands:
+            return np.zeros((*box.shape, 1), bool)
         combine = {"intersection": np.logical_and, "difference": np.greater}
         masks = (operand.read(box).view(bool) for operand in self.operands)
         combined: Array = reduce(combine.get(self.kind, np.logical_or), masks)

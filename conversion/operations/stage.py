@@ -12,6 +12,7 @@ from atlaspress.atlas.hierarchy import families, find_structure
 from atlaspress.atlas.manifest import Structure
 from atlaspress.atlas.units import format_length
 from atlaspress.conversion.fingerprints import fingerprint
+from atlaspress.conversion.models.resampling import scaled_shape
 from atlaspress.conversion.operations import masks
 from atlaspress.conversion.operations.settings import Operation, OperationSettings
 from atlaspress.conversion.sections import Section, Series
@@ -25,7 +26,7 @@ _WIDEST_DISK_PIXELS = 1000
 def derive_layer(
     name: str, layer: OperationSettings, inputs: Sequence[Series], workshop: Workshop
 ) -> list[Series]:
-    """One mask, on the finest of the inputs' pixels and on the sections that they all have."""
+    """One mask, on the finest of the inputs' pixels."""
     operation = layer.operation or Operation(kind="union")
     try:
         operands = _operands(operation, inputs)
@@ -34,7 +35,8 @@ def derive_layer(
             derived = _closed(derived, operation.disk)
     except InputError as error:
         raise InputError(f"[labels.{name}]: {error}") from None
-    if lacking := {n for operand in operands for n in operand.sections} - set(derived.sections):
+    span, given = _span(derived), {n for operand in operands for n in operand.sections}
+    if lacking := {n for n in given - set(derived.sections) if n in span}:
         workshop.say(f"{name}: {len(lacking)} sections lack one of its inputs, and are left out.")
     return [replace(derived, name=name, labels=True, rgb=False, channel_names=(), structures=())]
 
@@ -93,18 +95,46 @@ def _combined(kind: str, operands: Sequence[Series]) -> Series:
     if len(operands) == 1:
         return operands[0]
     finest = min(operands, key=lambda series: math.prod(series.pixel_size_nm))
-    numbers = [n for n in finest.sections if all(n in series.sections for series in operands)]
-    if not numbers or not all(finest.lies_with(series) for series in operands):
-        names = " and ".join(f"'{series.name}'" for series in operands)
-        raise InputError(f"{names} share no sections or voxels. Name layers of one series.")
+    names = " and ".join(f"'{series.name}'" for series in operands)
+    if not all(finest.lies_with(series) for series in operands):
+        raise InputError(
+            f"{names} share no sections or grid of voxels. Name layers of one series, or volumes "
+            "that were saved with one affine."
+        )
     sections = {}
-    for number in numbers:
-        parts = tuple(_on_pixels_of(finest, series, number) for series in operands)
-        shape = finest.sections[number].shape
+    for number in _known_numbers(kind, operands, names):
+        parts = tuple(_on_pixels_of(finest, s, number) for s in operands if number in s.sections)
+        rows, columns, _ = np.max([(1, 1, 1), *(part.shape for part in parts)], axis=0).tolist()
+        origin = parts[0].origin if parts else f"{names}, section {number}"
         sections[number] = _mask(
-            masks.Combination, parts[0].origin, shape, operands=parts, kind=kind
+            masks.Combination, origin, (rows, columns, 1), operands=parts, kind=kind
         )
     return replace(finest, sections=sections)
+
+
+def _known_numbers(kind: str, operands: Sequence[Series], names: str) -> list[int]:
+    """The sections of the result. An operand is empty beyond its ends, and unknown in its gaps.
+
+    Gaps cannot be bridged here, since the sections are not yet registered.
+    """
+    spans, given = list(map(_span, operands)), sorted({n for s in operands for n in s.sections})
+    if kind == "union":  # between operands that do not meet, there is nothing to bridge
+        step = math.gcd(*(n - given[0] for n in given)) or 1
+        wanted = list(range(given[0], given[-1] + 1, step))
+    else:
+        needed = spans if kind == "intersection" else spans[:1]
+        wanted = [n for n in given if all(n in span for span in needed)]
+    pairs = list(zip(operands, spans, strict=True))
+    known = [n for n in wanted if all(n in s.sections or n not in span for s, span in pairs)]
+    common = {n for n in wanted if all(n in span for span in spans)}
+    sparsest = min(len(common.intersection(series.sections)) for series in operands)
+    if not known or 2 * len(common.intersection(known)) < sparsest:
+        raise InputError(f"{names} share too few sections. Draw them on the same ones.")
+    return known
+
+
+def _span(series: Series) -> range:
+    return range(min(series.sections), max(series.sections) + 1)
 
 
 def _on_pixels_of(finest: Series, series: Series, number: int) -> Section:
@@ -112,7 +142,7 @@ def _on_pixels_of(finest: Series, series: Series, number: int) -> Section:
     if series.pixel_size_nm == finest.pixel_size_nm:
         return section
     across, down = np.divide(finest.pixel_size_nm, series.pixel_size_nm).tolist()
-    shape = finest.sections[number].shape
+    shape = (*scaled_shape(section, (across, down)), 1)
     return _mask(masks.Enlarged, section.origin, shape, source=section, steps=(down, across))
 
 

@@ -52,6 +52,22 @@ def test_a_coarser_mask_is_enlarged_and_only_shared_sections_are_kept(derive):
     assert np.array_equal(pixels(made)[0], A[1] & B[1, :6, :7].repeat(2, 0).repeat(2, 1))
 
 
+def test_an_operand_is_empty_beyond_its_ends_and_unknown_in_its_gaps(derive):
+    long, short = mask(dict.fromkeys(range(6), A[0])), mask({2: B[0], 4: B[0]})
+    union, difference = (derive(kind, long, short) for kind in ("union", "difference"))
+    assert list(union.sections) == list(difference.sections) == [0, 1, 2, 4, 5]
+    assert np.array_equal(pixels(union)[1:3], [A[0], A[0] | B[0]])
+    assert np.array_equal(pixels(difference)[3:], [A[0] > B[0], A[0]])
+
+
+def test_a_union_holds_all_of_masks_that_lie_apart_and_nothing_between(derive):
+    small, large = mask({1: A[0, :5], 2: A[1, :5]}), mask({2: B[0], 3: B[1]})
+    union = derive("union", small, large, mask({6: C[0]}))
+    areas = [section.read().sum() for section in union.sections.values()]
+    both = (A[1, :5] | B[0, :5]).sum() + B[0, 5:].sum()
+    assert areas == [A[0, :5].sum(), both, B[1].sum(), 0, 0, C[0].sum()]
+
+
 def test_a_threshold_looks_at_the_named_channel(derive):
     values = np.random.default_rng(1).integers(0, 9, (2, 5, 5, 2), np.uint16)
     image = series_of(values, channel_names=("Hoechst", "OMP"))
@@ -82,6 +98,7 @@ def test_closing_in_tiles_equals_closing_with_a_disk_of_that_size(derive, monkey
         ("intersection", [mask(A)], "two operands"),
         ("union", [mask(A), series_of(B, "scan")], "'scan' is an image"),
         ("union", [mask(A), mask(B, voxel_to_world_nm=np.eye(4))], "share no sections"),
+        ("union", [mask({0: A[0], 2: A[1]}), mask({1: B[0], 3: B[1]})], "too few sections"),
         ({"kind": "union", "structures": "liver"}, [mask(A)], "no structure 'liver'"),
         ({"kind": "closing", "disk": "80 mm"}, [mask(A)], "Check its unit"),
         ({"kind": "threshold", "above": 1}, [series_of(np.stack([A, B], -1))], "Set 'channel'"),
