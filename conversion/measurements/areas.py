@@ -31,7 +31,9 @@ def measure_surfaces(
     atlas: "AtlasFolder", layer: "Layer", sides: Sequence[Side], workshop: "Workshop"
 ) -> list[Surface]:
     """One for each of the layer's structures, with its children."""
-    meshes = Meshes.open(atlas.path / str(layer.meshes))
+    if layer.meshes is None:
+        return [Surface([0.0] * len(sides), np.zeros(0, np.int32), np.zeros(0))]
+    meshes = Meshes.open(atlas.path / layer.meshes)
     ids = [structure.mesh_id or structure.id for structure in layer.structures]
     to_mm = NM_TO_MM @ layer_to_world(layer)
     folder = workshop.folder("areas", layer.meshes, to_mm, sides)

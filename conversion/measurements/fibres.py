@@ -14,9 +14,10 @@ import numpy as np
 
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array
-from atlaspress.atlas.manifest import Layer, Structure
+from atlaspress.atlas.manifest import Layer
 from atlaspress.conversion.connected import find_pieces
 from atlaspress.conversion.measurements import spreads
+from atlaspress.conversion.measurements.choices import Choice, Merged, merge
 from atlaspress.conversion.measurements.results import Plot, Result, Table
 from atlaspress.conversion.measurements.tallies import scanned_planes
 from atlaspress.conversion.reports import plots
@@ -35,18 +36,21 @@ _ROUND = 1.3  # squared outline over that of a disk: about 2.5 times as long as 
 
 def fibre_reports(
     atlas: AtlasFolder,
-    chosen: Sequence[tuple[Layer, Structure]],
+    chosen: Sequence[Choice],
     scanned: Mapping[str, Series],
     workshop: Workshop,
 ) -> Iterator[Result]:
     """On the sections as scanned."""
-    layers = {layer.name: layer for layer, _ in chosen}
-    found = {name: _measure(atlas, la, scanned[name], workshop) for name, la in layers.items()}
+    found = {
+        (name, merged): _measure(atlas, layer, scanned[name], merged, workshop)
+        for (name, merged), layer in {choice.source: choice.layer for choice in chosen}.items()
+    }
     rows: list[tuple[object, ...]] = []
     for quantity in _QUANTITIES:
         boxes = []
-        for layer, structure in chosen:
-            if spread := found[layer.name][structure.id, quantity]:
+        for choice in chosen:
+            layer, structure, _ = choice
+            if spread := found[choice.source][choice.label, quantity]:
                 boxes.append(plots.Marks.of(structure, spreads.summary_um(spread)))
                 where = layer.name, structure.id, structure.name, quantity
                 rows.append((*where, spread.total(), *boxes[-1].values))
@@ -76,11 +80,14 @@ def ribbon(mask: Array, pixel_xy: tuple[float, float]) -> tuple[float, float]:
     return perimeter / 2 - (math.pi / 2 - 1) * diameter, diameter
 
 
-def _measure(atlas: AtlasFolder, layer: Layer, series: Series, workshop: Workshop) -> Found:
-    folder = workshop.folder("fibres", series)
+def _measure(
+    atlas: AtlasFolder, layer: Layer, series: Series, merged: Merged, workshop: Workshop
+) -> Found:
+    folder = workshop.folder("fibres", series, merged)
     total: Found = defaultdict(Counter)
+    work = partial(_in_section, merged, series.pixel_size_nm)
     tasks = (
-        Task(partial(_in_section, series.sections[n], series.pixel_size_nm), folder / str(n))
+        Task(partial(work, series.sections[n]), folder / str(n))
         for n in scanned_planes(atlas, layer, series).values()
     )
     for found in workshop.run(f"Profiles of {layer.name}", tasks, memory=_TILE_BYTES):
@@ -89,11 +96,11 @@ def _measure(atlas: AtlasFolder, layer: Layer, series: Series, workshop: Worksho
     return total
 
 
-def _in_section(section: Section, pixel_nm: tuple[float, float]) -> Found:
+def _in_section(merged: Merged, pixel_nm: tuple[float, float], section: Section) -> Found:
     found: Found = defaultdict(Counter)
     for tile in section.box.tiles(_TILE, _TILE):
         sizes = defaultdict(list)
-        for label, mask in _profiles(section, tile):
+        for label, mask in _profiles(section, merged, tile):
             sizes[label].append(ribbon(mask, pixel_nm))
         for label, pairs in sizes.items():
             for quantity, values in zip(_QUANTITIES, np.transpose(pairs), strict=True):
@@ -101,13 +108,13 @@ def _in_section(section: Section, pixel_nm: tuple[float, float]) -> Found:
     return dict(found)
 
 
-def _profiles(section: Section, tile: Box) -> Iterator[tuple[int, Array]]:
+def _profiles(section: Section, merged: Merged, tile: Box) -> Iterator[tuple[int, Array]]:
     """The id and mask of each profile whose bounding box has its first corner in a tile."""
     from scipy.ndimage import find_objects
 
     ends = tile.bottom + _LONGEST_PIXELS, tile.right + _LONGEST_PIXELS
     around = Box(tile.top - 1, tile.left - 1, *ends).clipped(section.box)
-    pieces, own = find_pieces(section.read(around)[..., 0]), tile.within(around)
+    pieces, own = find_pieces(merge(section.read(around)[..., 0], merged)), tile.within(around)
     numbers, labels = pieces.painted(), pieces.ids
     numbers += 1
     boxes = find_objects(numbers, len(labels)) if len(labels) else []

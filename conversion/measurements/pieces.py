@@ -8,10 +8,10 @@ import numpy as np
 
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array
-from atlaspress.atlas.manifest import Layer, Structure
 from atlaspress.atlas.voxels import NM_TO_MM, Grid
 from atlaspress.conversion.blocks import cut_blocks
 from atlaspress.conversion.connected import find_pieces, linked_groups
+from atlaspress.conversion.measurements.choices import Choice, Merged, merge
 from atlaspress.conversion.measurements.results import Table, rounded
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
@@ -28,31 +28,34 @@ class _Block(NamedTuple):
     walls: dict[tuple[int, ...], Array]  # by axis and corner: the piece under each patch of a plane
 
 
-def pieces_table(
-    atlas: AtlasFolder, chosen: Sequence[tuple[Layer, Structure]], workshop: Workshop
-) -> Table:
-    """For the structures that have voxels of their own."""
-    layers = {layer.name: layer for layer, _ in chosen}
+def pieces_table(atlas: AtlasFolder, chosen: Sequence[Choice], workshop: Workshop) -> Table:
+    """How many pieces each structure has, and their sizes."""
     found = {
-        name: _piece_volumes(Grid.of(atlas, la), name, workshop) for name, la in layers.items()
+        source: _piece_volumes(Grid.of(atlas, layer), *source, workshop)
+        for source, layer in {choice.source: choice.layer for choice in chosen}.items()
     }
-    rows = []
-    for layer, structure in chosen:
-        if (volumes := found[layer.name].get(structure.id)) is not None:
+    rows: list[tuple[object, ...]] = []
+    for choice in chosen:
+        where = choice.layer.name, choice.structure.id, choice.structure.name
+        if (volumes := found[choice.source].get(choice.label)) is None:
+            rows.append((*where, 0, "", "", ""))
+        else:
             sizes = (rounded(v) for v in (volumes.max(), np.median(volumes), volumes.min()))
-            rows.append((layer.name, structure.id, structure.name, len(volumes), *sizes))
+            rows.append((*where, len(volumes), *sizes))
     header = ("layer", "id", "name", "pieces", "largest_mm3", "median_mm3", "smallest_mm3")
     note = "In the aligned volume, with gaps bridged. Voxels that touch at a corner are connected."
     return Table("pieces.csv", "Connected pieces", note, header, rows)
 
 
-def _piece_volumes(grid: Grid, name: str, workshop: Workshop) -> dict[int, Array]:
+def _piece_volumes(grid: Grid, name: str, merged: Merged, workshop: Workshop) -> dict[int, Array]:
     """The volume in mm³ of each piece of each id."""
     depth = workshop.task_memory // (_BYTES_PER_VOXEL * _BLOCK_SIDE**2)
     size = _BLOCK_SIDE, _BLOCK_SIDE, min(max(depth, 1), _DEEPEST_BLOCK)
-    folder = workshop.folder("pieces", grid, size)
+    folder = workshop.folder("pieces", grid, merged, size)
     blocks = enumerate(cut_blocks(0, grid.level.size_xyz, size, overlap=1))
-    tasks = (Task(partial(_label, grid, *box), folder / str(number)) for number, box in blocks)
+    tasks = (
+        Task(partial(_label, grid, merged, *box), folder / str(number)) for number, box in blocks
+    )
     found = workshop.run(f"Pieces of {name}", tasks)
     links, count = [np.zeros((2, 0), int)], 0
     waiting: dict[tuple[int, ...], Array] = {}
@@ -69,11 +72,11 @@ def _piece_volumes(grid: Grid, name: str, workshop: Workshop) -> dict[int, Array
     ids = np.concatenate([block.ids for block in found])[np.unique(whole, return_index=True)[1]]
     order, voxel_mm3 = np.argsort(ids), abs(np.linalg.det(NM_TO_MM @ grid.to_world_nm))
     labels, firsts = np.unique(ids[order], return_index=True)
-    return dict(zip(labels.tolist(), np.split(voxels[order] * voxel_mm3, firsts[1:]), strict=True))
+    return dict(zip(labels.tolist(), np.split(voxels[order] * voxel_mm3, firsts)[1:], strict=True))
 
 
-def _label(grid: Grid, start: Array, stop: Array) -> _Block:
-    ids = grid.read(start, stop)[..., 0]
+def _label(grid: Grid, merged: Merged, start: Array, stop: Array) -> _Block:
+    ids = merge(grid.read(start, stop)[..., 0], merged)
     pieces, shared = find_pieces(ids), stop < grid.level.size_xyz
     (z, y), runs = np.divmod(pieces.runs.row, ids.shape[1]), pieces.runs
     width, height, depth = stop - start - shared

@@ -20,17 +20,18 @@ def profile_reports(atlas: AtlasFolder, profiles: Mapping[str, Profile]) -> Iter
     """A plot for each profile, and one table of them all."""
     rows: list[tuple[object, ...]] = []
     for number, (name, profile) in enumerate(profiles.items(), 1):
-        depths_um, band = _band(atlas, name, profile)
+        section, depths_um, band = _band(atlas, name, profile)
         lines: list[plots.Marks] = []
         for layer in map(atlas.layer, profile.layers):
             for channel, values in _intensities(atlas, layer, band).items():
-                scaled = (values - values.min()) / (np.ptp(values) or 1)
+                low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+                scaled = (values - low) / (high - low or 1)
                 color = plots.COLORS[len(lines) % len(plots.COLORS)]
                 lines.append(plots.Marks(f"{layer.name} {channel}".strip(), color, scaled.tolist()))
                 numbers = np.transpose([depths_um, values, scaled]).tolist()
-                rows += [(name, layer.name, channel, *map(rounded, row)) for row in numbers]
+                rows += [(name, layer.name, channel, *map(_cell, row)) for row in numbers]
         plot = plots.lines([(depths_um, m) for m in lines], "Distance (µm)", "Normalised intensity")
-        title, note = f"Profile: {name}", f"Section {profile.section}."
+        title, note = f"Profile: {name}", f"Section {section}."
         yield Plot(f"profile-{number}.svg", title, note, plot.encode())
     if rows:
         header = ("name", "layer", "channel", "distance_um", "intensity", "normalised")
@@ -38,8 +39,12 @@ def profile_reports(atlas: AtlasFolder, profiles: Mapping[str, Profile]) -> Iter
         yield Table("profiles.csv", "Intensity profiles", note, header, rows)
 
 
-def _band(atlas: AtlasFolder, name: str, profile: Profile) -> tuple[Floats, Floats]:
-    """The distance of each step in µm, and `(steps, lines, 3)` points in world space."""
+def _cell(value: float) -> float | str:
+    return rounded(value) if np.isfinite(value) else ""
+
+
+def _band(atlas: AtlasFolder, name: str, profile: Profile) -> tuple[int, Floats, Floats]:
+    """The nearest section, each step's distance in µm, and `(steps, lines, 3)` world points."""
     layer = atlas.layer(profile.layers[0])
     numbers = section_numbers_of(atlas, layer)
     z = round((profile.section - numbers.start) / numbers.step)
@@ -50,8 +55,12 @@ def _band(atlas: AtlasFolder, name: str, profile: Profile) -> tuple[Floats, Floa
             f"The profile '{name}' leaves '{layer.name}', which has {columns} × {rows} pixels and "
             f"the sections {numbers[0]} to {numbers[-1]}. Move it inside."
         )
-    if numbers[z] in layer.missing_sections:
-        raise InputError(f"The profile '{name}' is on missing section {profile.section}. Move it.")
+    for lacking in map(atlas.layer, profile.layers):
+        if numbers[z] in lacking.missing_sections and layer.on_sections:
+            raise InputError(
+                f"The profile '{name}' is on section {numbers[z]}, which '{lacking.name}' lacks. "
+                "Move it."
+            )
     start, end = index_to_nm(ends, layer.voxel_size_nm)
     length, pixel = float(np.linalg.norm(end - start)), min(layer.voxel_size_nm[:2])
     along = np.linspace(0, length, min(round(length / pixel), _MOST_STEPS) + 1)
@@ -61,12 +70,13 @@ def _band(atlas: AtlasFolder, name: str, profile: Profile) -> tuple[Floats, Floa
     x, y, _ = ahead = (end - start) / length
     points = start + along[:, None, None] * ahead + across[:, None] * (-y, x, 0)
     low, high = index_to_nm(np.array([(1, 1, 1), layer.size_xyz]) - 1, layer.voxel_size_nm)
-    return along / 1000, apply_affine(layer_to_world(layer), points.clip(low, high))
+    return numbers[z], along / 1000, apply_affine(layer_to_world(layer), points.clip(low, high))
 
 
 def _intensities(atlas: AtlasFolder, layer: Layer, band: Floats) -> dict[str, Floats]:
     values = Grid.of(atlas, layer).sample(band.reshape(-1, 3))
-    means = values.reshape(*band.shape[:2], -1).mean(axis=1)
+    known = np.ma.masked_invalid(values.reshape(*band.shape[:2], -1))
+    means = known.mean(axis=1).filled(np.nan)
     if layer.rgb or len(layer.channels) < 2:
         return {"": means.mean(axis=1)}
     return {channel.name: means[:, index] for index, channel in enumerate(layer.channels)}

@@ -120,7 +120,7 @@ class Thickness(Settings):
 
     layer: str = Field(description='A label layer, or one structure as "layer/structure".')
     regions: str | None = Field(
-        None, description="A label layer whose structures group the box plots."
+        None, description="A label layer whose structures group the box plots, or one of them."
     )
     in_plane: bool = Field(
         False, description="Fits disks within each section, rather than spheres in the volume."

@@ -6,10 +6,10 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError, suggestion
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.geometry import Array
-from atlaspress.atlas.hierarchy import select_structures, structures_by_layer
-from atlaspress.atlas.manifest import Layer, Structure
+from atlaspress.atlas.manifest import Structure
 from atlaspress.conversion.fingerprints import file_stamp
 from atlaspress.conversion.measurements.centre_lines import centre_line_reports
+from atlaspress.conversion.measurements.choices import choose
 from atlaspress.conversion.measurements.counts import count_tables, read_counts
 from atlaspress.conversion.measurements.pins import pins_table, read_pins
 from atlaspress.conversion.measurements.profiles import profile_reports
@@ -46,6 +46,8 @@ def check_measurements(
                 raise InputError(
                     f"[measurements] names '{layer}', which is no {kind} layer. "
                     f"{suggestion(layer, known) if known else 'Add one.'}"
+                    + ' Write a structure as "layer/name".'
+                    * (kind == "label")
                 )
 
 
@@ -72,7 +74,8 @@ def measure_atlas(
 
     def make(out: Path, scratch: Path) -> list[Path]:
         before = set(workshop.used)
-        write_results(out, _results(atlas, scanned, counted, settings, scratch, workshop))
+        listed = _with_empty_structures(atlas)
+        write_results(out, _results(listed, scanned, counted, settings, scratch, workshop))
         return [path.relative_to(workshop.cache) for path in workshop.used - before]
 
     # The counts of pixels stay in the cache, so that a new name or colour costs no second count.
@@ -105,18 +108,25 @@ def _results(
     if settings.pieces:
         from atlaspress.conversion.measurements.pieces import pieces_table
 
-        yield pieces_table(atlas, _chosen(atlas, settings.pieces), workshop)
+        yield pieces_table(atlas, choose(atlas, settings.pieces), workshop)
     if settings.fibres:
         from atlaspress.conversion.measurements.fibres import fibre_reports
 
-        yield from fibre_reports(atlas, _chosen(atlas, settings.fibres), scanned, workshop)
+        yield from fibre_reports(atlas, choose(atlas, settings.fibres), scanned, workshop)
     if settings.thickness:
         from atlaspress.conversion.measurements.thickness_reports import thickness_reports
 
         yield from thickness_reports(atlas, settings.thickness, scratch, workshop)
 
 
-def _chosen(atlas: AtlasFolder, names: Sequence[str]) -> list[tuple[Layer, Structure]]:
-    known = structures_by_layer(atlas.manifest)
-    layers = {layer.name: layer for layer in atlas.manifest.layers}
-    return [(layers[la], s) for name in names for la, s in select_structures(known, name)]
+def _with_empty_structures(atlas: AtlasFolder) -> AtlasFolder:
+    """An empty label layer lists no structure, but it is a result that none was found."""
+    layers = tuple(
+        layer.model_copy(
+            update={"structures": (Structure(id=1, name=layer.name.rpartition("/")[2]),)}
+        )
+        if layer.kind == "labels" and not layer.structures
+        else layer
+        for layer in atlas.manifest.layers
+    )
+    return AtlasFolder(atlas.path, atlas.manifest.model_copy(update={"layers": layers}))

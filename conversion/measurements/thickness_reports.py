@@ -32,12 +32,16 @@ def thickness_reports(
     """The plots and maps of each, and one table of them all."""
     rows: list[tuple[object, ...]] = []
     for number, (name, settings) in enumerate(wanted.items(), 1):
-        layer, structures, survey = _survey(atlas, name, settings)
+        layer, structures = _in_one_layer(atlas, name, settings.layer)
+        if layer.meshes is None:
+            workshop.say(f"'{layer.name}' is empty, so the thickness '{name}' is not measured.")
+            continue
+        regions = _in_one_layer(atlas, name, settings.regions) if settings.regions else None
+        survey = _survey(atlas, layer, structures, regions[0] if regions else None, settings)
         survey, blocks = measure_thickness(survey, f"Thickness: {name}", workshop)
         if not any(block.spreads for block in blocks):
             workshop.say(f"'{name}' is too thin for its extent, so its thickness is not measured.")
             continue
-        regions = atlas.layer(settings.regions).structures if settings.regions else ()
         pixel_um, boxes = rounded(survey.grid.spacing_nm.min() / 1000), []
         for structure, region, spread in _grouped(blocks, structures, regions):
             summary = spreads.summary_um(spread)
@@ -56,45 +60,57 @@ def thickness_reports(
         yield Table("thickness.csv", "Local thickness", note, header, rows)
 
 
-def _survey(
-    atlas: AtlasFolder, name: str, settings: Thickness
-) -> tuple[Layer, list[Structure], Survey]:
-    chosen = select_structures(structures_by_layer(atlas.manifest), settings.layer)
-    if len(names := sorted({layer for layer, _ in chosen})) != 1:
-        advice = f"Name one of: {', '.join(names)}." if names else "Name one that is not empty."
+def _in_one_layer(atlas: AtlasFolder, name: str, wanted: str) -> tuple[Layer, list[Structure]]:
+    chosen = select_structures(structures_by_layer(atlas.manifest), wanted)
+    if len(names := sorted({layer for layer, _ in chosen})) > 1:
         raise InputError(
-            f"The thickness '{name}' needs one layer, not '{settings.layer}'. {advice}"
+            f"The thickness '{name}' needs one layer, not '{wanted}'. "
+            f"Name one of: {', '.join(names)}."
         )
-    layer, structures = atlas.layer(names[0]), [structure for _, structure in chosen]
+    return atlas.layer(names[0]), [structure for _, structure in chosen]
+
+
+def _survey(
+    atlas: AtlasFolder,
+    layer: Layer,
+    structures: Sequence[Structure],
+    regions: Layer | None,
+    settings: Thickness,
+) -> Survey:
     if len(structures) == 1:
         drawn, head = {s.id for s in layer.structures if s.voxels}, structures[0].id
         members = {head: sorted(drawn.intersection(families(layer.structures)[head]))}
     else:
         members = {structure.id: [structure.id] for structure in structures if structure.voxels}
     corners = np.array([structure.bounds_nm for structure in structures]).reshape(-1, 3)
-    survey = Survey(
+    return Survey(
         grid=Grid.of(atlas, layer),
         members=members,
         bounds_nm=np.array([corners.min(axis=0), corners.max(axis=0)]),
-        regions=Grid.of(atlas, atlas.layer(settings.regions)) if settings.regions else None,
+        regions=Grid.of(atlas, regions) if regions else None,
         in_plane=settings.in_plane,
         skipped_planes=list(map(section_numbers_of(atlas, layer).index, layer.missing_sections)),
     )
-    return layer, structures, survey
 
 
 def _grouped(
-    blocks: Sequence[Block], structures: Sequence[Structure], regions: Sequence[Structure]
+    blocks: Sequence[Block],
+    structures: Sequence[Structure],
+    regions: tuple[Layer, list[Structure]] | None,
 ) -> Iterator[tuple[Structure, str, spreads.Spread]]:
     totals: dict[tuple[int, int], spreads.Spread] = defaultdict(Counter)
     for block in blocks:
         for key, spread in block.spreads.items():
             totals[key].update(spread)
-    names = {WHOLE: ""} | {region.id: region.name for region in regions}
+    groups = [("", [WHOLE])]
+    if regions:
+        members = families(regions[0].structures)
+        groups += [(region.name, members[region.id]) for region in regions[1]]
     for structure in structures:
-        for region, name in names.items():
-            if (structure.id, region) in totals:
-                yield structure, name, totals[structure.id, region]
+        for name, ids in groups:
+            found = (totals[structure.id, id_] for id_ in ids if (structure.id, id_) in totals)
+            if spread := sum(found, Counter[int]()):
+                yield structure, name, spread
 
 
 def _write_map(survey: Survey, blocks: Sequence[Block], path: Path) -> None:

@@ -67,7 +67,7 @@ def test_pieces_in_blocks_are_those_of_the_whole(workshop, monkeypatch, memory):
     monkeypatch.setattr(pieces, "_BLOCK_SIDE", 9)
     workshop = replace(workshop, task_memory=memory)
     labels = np.random.default_rng(0).choice(3, (16, 28, 30), p=(0.8, 0.1, 0.1))
-    found = pieces._piece_volumes(grid_of(labels, workshop), "noise", workshop)
+    found = pieces._piece_volumes(grid_of(labels, workshop), "noise", (), workshop)
     for label in (1, 2):
         sizes = np.bincount(ndimage.label(labels == label, np.ones((3, 3, 3)))[0].ravel())[1:]
         assert np.sort(found[label]) * 1e9 == pytest.approx(np.sort(sizes))
@@ -89,10 +89,10 @@ def test_sides_hold_the_pixels_whose_centres_lie_on_them(band_pixels):
 def test_each_profile_is_measured_once_and_whole_in_tiles(monkeypatch):
     noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(150, 170)), 2)
     section = section_of((noise > 0.15).astype(np.uint8) + 2 * (noise < -0.15).view(np.uint8))
-    whole = fibres._in_section(section, (1.0, 1.0))
+    whole = fibres._in_section((), (1.0, 1.0), section)
     monkeypatch.setattr(fibres, "_TILE", 40)
     monkeypatch.setattr(fibres, "_LONGEST_PIXELS", 60)
-    assert fibres._in_section(section, (1.0, 1.0)) == whole
+    assert fibres._in_section((), (1.0, 1.0), section) == whole
     sizes = np.bincount(ndimage.label(noise > 0.15, np.ones((3, 3)))[0].ravel())[1:]
     assert whole[1, "length"].total() == (sizes >= 5).sum()
 

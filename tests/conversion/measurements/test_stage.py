@@ -14,6 +14,7 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.reader import measure, open_atlas
 from atlaspress.cli import main
 from atlaspress.conversion.build import build
+from tests import projects
 from tests.labels import ball, centres
 from tests.projects import edit, write_project, write_sections
 
@@ -221,3 +222,33 @@ def test_a_new_name_is_measured_without_counting_pixels_again(tmp_path):
     assert records[0]
     assert records[0] == records[2]
     assert measure(tmp_path / "atlas")[0]["name"] == "Cor"
+
+
+def test_parents_empty_layers_and_holes_in_an_image_are_measured(tmp_path):
+    organs, ramp = np.zeros((3, 20, 30), np.uint8), np.tile(np.arange(30.0), (3, 20, 1))
+    organs[:, 4:8, 2:28], organs[:, 8:12, 2:28], ramp[..., 5] = 1, 2, np.nan
+    volumes = {"organs": organs, "none": 0 * organs, "scans": ramp.astype(np.float32)}
+    for name, volume in volumes.items():
+        write_sections(tmp_path / name, volume)
+    (tmp_path / "organs.csv").write_text("id,name,parent\n1,Upper,9\n2,Lower,9\n9,Lung,\n")
+    (tmp_path / "atlas.toml").write_text(f"""{projects.RECIPE}
+        [labels.none]
+        source = "none"
+        [measurements]
+        pieces = ["organs/Lung", "none"]
+        fibres = "organs/Lung"
+        spheres.beads = {{ structure = "none", diameter = "9 um" }}
+        thickness.none = {{ layer = "none" }}
+        thickness.top = {{ layer = "organs/Upper", regions = "organs/Lung" }}
+        profiles.across = {{ layers = "scan", section = 2, start = [0, 3], end = [10, 3] }}
+    """)
+    build(tmp_path, tmp_path / "atlas", workers=1, quiet=True)
+
+    def column(table, name):
+        return [row[name] for row in measure(tmp_path / "atlas", table)]
+
+    assert rows_of(tmp_path, "volumes", "name")["none",]["volume_mm3"] == 0
+    assert (column("pieces", "pieces"), column("counts", "value")) == ([1, 0], [0, 0])
+    assert column("fibres", "profiles") == [3, 3]
+    assert column("thickness", "region") == ["", "Lung"]
+    assert column("profiles", "normalised")[::5] == [0, None, 1]
