@@ -165,8 +165,8 @@ def _inert(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     text = cell.replace("\r\n", "\n").replace("\r", "\n")  # the writer leaves a bare CR unquoted
-    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text.strip())
-    return f"'{text}" if formula else text
+    harmless = _NUMBER.fullmatch(text.strip()) or not text.strip("+-/ ")  # scores such as "+/-"
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not harmless else text
 
 
 def _check_size(path: Path) -> None:
@@ -254,7 +254,8 @@ def _check_distinct(path: Path, header: Row, columns: Mapping[str, int]) -> None
 def _body(path: Path, header: Row, rows: Iterable[Row]) -> Iterator[Row]:
     width = len(header.cells)
     for line, cells in rows:
-        if cells == header.cells or cells[0].startswith("# "):
+        remark = cells[0].startswith("# ") and not any(map(_NUMBER.fullmatch, cells[1:]))
+        if remark or cells == header.cells:
             continue
         if any(map(str.strip, cells[width:])):
             raise InputError(

@@ -13,6 +13,7 @@ _RGB = {"red": "#ff0000", "green": "#00ff00", "blue": "#0000ff"}
 _WHITE = "#ffffff"
 # Green with magenta comes first because colour-blind visitors can tell them apart.
 _FLUOROPHORES = ("#00ff40", "#ff00ff", "#2f6bff", "#ffa000", "#00e5ff", "#ff3030", "#ffff00")
+_MASK_VALUES = {1, 255, 65_535}  # as masks are saved, whichever id their table gives
 _GOLDEN_TURN = 0.618033988749895
 
 
@@ -68,6 +69,8 @@ def describe_structures(
     """
     known = {structure.id: structure for structure in series.structures}
     one_mask = len(voxels) == 1
+    if one_mask and len(known) == 1 and voxels.keys() <= _MASK_VALUES:
+        known = {id_: series.structures[0].model_copy(update={"id": id_}) for id_ in voxels}
     for id_ in (id_ for id_ in voxels if id_ not in known):
         name = series.name.rpartition("/")[2] if one_mask else f"Label {id_}"
         known[id_] = Structure(id=id_, name=name, unnamed=not one_mask)

@@ -152,6 +152,8 @@ def _store_labels(
     named = (s for layer in before for s in layer.structures if not s.unnamed)
     colors = {structure.name.casefold(): structure.color for structure in named}
     structures = describe_structures(stacked.scanned, counts.voxels, settings, len(before), colors)
+    if settings.table and all(structure.unnamed for structure in structures):
+        workshop.say(f"{settings.table} names none of the ids in '{name}'.")
     details["meshes"], details["structures"] = build_meshes(name, volume, structures, workshop)
     details["properties"] = _store_properties(name, structures, workshop)
     if settings.skeletons:

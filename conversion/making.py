@@ -10,6 +10,7 @@ from atlaspress.conversion.placement import on_sections, section_numbers
 from atlaspress.conversion.recipe import ImageSettings, LabelSettings, LayerSettings, Recipe
 from atlaspress.conversion.sections import Series
 from atlaspress.conversion.series.sources import open_sources
+from atlaspress.conversion.tables.structures import as_listed, read_structures
 from atlaspress.conversion.workshop import Workshop
 
 
@@ -75,7 +76,9 @@ def _derive(
         from atlaspress.conversion.models.stage import apply_model
 
         _check_model(layer, inputs)
-        return apply_model(name, layer.model, inputs, workshop)
+        table = read_structures(layer.table) if layer.table else ()
+        made = apply_model(name, layer.model, inputs, workshop)
+        return [replace(s, structures=as_listed(s.structures, table)) for s in made]
     if isinstance(layer, LabelSettings) and layer.operation:
         from atlaspress.conversion.operations.stage import derive_layer
 

@@ -81,6 +81,8 @@ class LayerSettings(FindSettings, SourceSettings):
             raise InputError("Give either 'source' (files) or 'from' (other layers).")
         if self.inputs and len(given) != 1:
             raise InputError(f"With 'from', give exactly one of: {', '.join(self.makers)}.")
+        if self.table and self.inputs and not self.model:
+            raise InputError("This layer is one mask. Replace 'table' with 'name' and 'color'.")
         if given and not self.inputs:
             raise InputError(
                 f"'{given[0]}' works on other layers. Give the files a layer of their own, "

@@ -165,6 +165,13 @@ class Series:
         return replace(self, sections=kept)
 
 
+def measured(values: Array, otherwise: float) -> Array:
+    """The values, but for NaN, infinities and the extremes that some programs write for no data."""
+    if values.dtype.kind != "f":
+        return values
+    return np.where(np.abs(values) < 1e30, values, values.dtype.type(otherwise))
+
+
 def shrunk(pixels: Array, shrink: int | tuple[int, int], *, labels: bool = False) -> Array:
     """`(rows, columns, channels)` pixels reduced as `Section.overview` describes.
 

@@ -8,7 +8,7 @@ import numpy as np
 from isal import isal_zlib
 
 from atlaspress.atlas.geometry import Array
-from atlaspress.conversion.sections import Box, Section, Series
+from atlaspress.conversion.sections import Box, Section, Series, measured
 from atlaspress.conversion.tasks import Task
 
 if TYPE_CHECKING:  # workers are spared the import of pydantic
@@ -65,6 +65,7 @@ def _sample(section: Section) -> Array:
 
 
 def _contrast(samples: list[Array], rgb: bool) -> Contrast:
+    samples = [measured(sample, np.nan) for sample in samples]
     values = np.concatenate([sample.reshape(-1, sample.shape[2]) for sample in samples])
     if rgb:  # one range for all three keeps the hues
         top = 255.0 if values.dtype == np.uint8 else _ranges(values.ravel())[1][1]

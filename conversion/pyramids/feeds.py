@@ -103,7 +103,8 @@ def _to_bytes(values: Array, limits: Range, tone: Array | None) -> Array:
         return shown
 
     if values.itemsize > 2:
-        return convert(values.astype(np.float32, copy=False))
+        with np.errstate(over="ignore"):
+            return convert(values.astype(np.float32, copy=False))
     bits = np.dtype(f"u{values.itemsize}")
     every_value = np.arange(1 << 8 * values.itemsize, dtype=bits).view(values.dtype)
     table = convert(every_value.astype(np.float32))

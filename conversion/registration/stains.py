@@ -8,7 +8,7 @@ import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats
 from atlaspress.conversion.registration.pictures import Picture, padded
-from atlaspress.conversion.sections import Box, Section, Series, shrunk
+from atlaspress.conversion.sections import Box, Section, Series, measured, shrunk
 
 DETAIL_BYTES = 64_000_000
 OUTLINE_SIDE = 256
@@ -36,8 +36,8 @@ def read_stain(layer: Series, number: int, frame: Picture) -> Reading:
     if layer.labels:
         # Neighbouring ids may be any distance apart, so each gets an unrelated shade.
         fine = np.where(fine, 96 + fine % 251 * np.uint16(97) % 160, 0).astype(np.uint8)
-    elif fine.dtype.kind == "f":
-        fine = np.nan_to_num(fine, posinf=0, neginf=0)
+    else:
+        fine = measured(fine, 0)
     values = _onto(fine, fine_nm, frame.pixel_nm)
     background = _slide(rim_of(values))
     light = layer.rgb and fine.dtype == np.uint8 and background.min() > 190

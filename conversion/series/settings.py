@@ -52,7 +52,9 @@ class SourceSettings(GeometrySettings):
         description='A folder of sections, a pattern such as "scans/*_ch0.tif", or one file.',
     )
     table: RecipePath | None = Field(
-        None, description="For labels: a table of the structures' names, colours and hierarchy."
+        None,
+        description="For labels: a table of the structures' names, colours and hierarchy. "
+        "A model's structures are found in it by name.",
     )
     use_channels: Annotated[tuple[int | str, ...], OneOrMore] = Field(
         (),

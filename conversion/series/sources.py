@@ -21,7 +21,7 @@ from atlaspress.conversion.series.raw import PackedVoxels
 from atlaspress.conversion.series.settings import GeometrySettings, SourceSettings
 from atlaspress.conversion.series.values import Converted, mask_of
 from atlaspress.conversion.series.voxels import Plane
-from atlaspress.conversion.tables.structures import distinct_names, read_structures
+from atlaspress.conversion.tables.structures import as_listed, distinct_names, read_structures
 from atlaspress.conversion.tasks import Task
 from atlaspress.conversion.workshop import Workshop
 
@@ -107,8 +107,7 @@ def _labelled(
     if not stack.overlapping:
         structures = {s.id: s for s in (*stack.structures, *table)}
         return [as_labels(replace(series, structures=tuple(structures.values())), workshop)]
-    listed = {structure.name.casefold(): structure for structure in table}
-    structures = {n: listed.get(s.name.casefold(), s) for n, s in enumerate(stack.structures)}
+    structures = as_listed(stack.structures, table)
     return [
         replace(
             series,

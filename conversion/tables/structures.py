@@ -42,6 +42,16 @@ def read_structures(path: Path) -> tuple[Structure, ...]:
     return tuple(structures.values())
 
 
+def as_listed(masks: Sequence[Structure], table: Sequence[Structure]) -> tuple[Structure, ...]:
+    """Separate masks, each with what a table says of the structure of its name."""
+    listed = {row.name.casefold(): row for row in table}
+    rows = ((mask, listed.get(mask.name.casefold(), mask)) for mask in masks)
+    return tuple(
+        row.model_copy(update={"id": mask.id, "parent": None, "color": row.color or mask.color})
+        for mask, row in rows
+    )
+
+
 def distinct_names(structures: Sequence[Structure]) -> list[str]:
     """A name for each structure that can be a folder's, and that no other has in any case."""
     return distinct_folder_names(structure.name for structure in structures)

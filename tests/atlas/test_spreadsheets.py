@@ -79,8 +79,12 @@ def test_another_encoding_is_named_as_the_cause(tmp_path, encoding):
         read(tmp_path, "name,x\nré,1\n", encoding)
 
 
+def test_a_row_with_numbers_is_no_remark(tmp_path):
+    assert read(tmp_path, "name,x\n# 1,4\n# counted twice, by eye\n") == [("# 1", 4)]
+
+
 def test_formulas_are_written_as_text_and_numbers_as_numbers():
     out = io.StringIO(newline="")
-    write_csv(out, ["a"], [["=1+1"], ["\t@SUM(A1)"], ["-2.5"], [-3], ["x\r=1"]])
+    write_csv(out, ["a"], [["=1+1"], ["\t@SUM(A1)"], ["-2.5"], [-3], ["x\r=1"], ["+/-"]])
     cells = [row[0] for row in csv.reader(io.StringIO(out.getvalue()))]
-    assert cells == ["a", "'=1+1", "'\t@SUM(A1)", "-2.5", "-3", "x\n=1"]
+    assert cells == ["a", "'=1+1", "'\t@SUM(A1)", "-2.5", "-3", "x\n=1", "+/-"]

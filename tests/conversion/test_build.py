@@ -8,6 +8,8 @@ import pytest
 
 import atlaspress
 from atlaspress import InputError
+from atlaspress.atlas.folder import AtlasFolder
+from tests.models import write_identity
 from tests.projects import contents, edit, run, write_project, write_sections
 from tests.readers import read_with_cloud_volume, read_with_tensorstore
 from tests.serving import serving
@@ -172,6 +174,32 @@ def test_an_orientation_turns_the_sections_into_right_anterior_superior(tmp_path
     assert atlas.manifest.oriented
     for layer in atlas.manifest.layers:
         assert nibabel.aff2axcodes(np.array(layer.voxel_to_world_nm)) == ("L", "I", "P")
+
+
+def test_a_table_names_a_lone_mask_and_colours_a_models_structure(tmp_path):
+    _, labels = write_project(tmp_path)
+    write_sections(tmp_path / "organs", (labels == 1) * np.uint8(255))
+    write_sections(tmp_path / "scans", (labels == 2) * np.uint8(200))
+    (tmp_path / "organs.csv").write_text("id,name,color\n1,Bright,#123456\n")
+    write_identity(tmp_path / "model.onnx")
+    found = '[labels.found]\nfrom = "scan"\nmodel = "model.onnx"\ntable = "found.csv"\n'
+    edit(tmp_path / "atlas.toml", "[labels.organs]", f"{found}[labels.organs]")
+    (tmp_path / "found.csv").write_text("id,name,color\n7,BRIGHT,#abcdef\n")
+    layers = atlaspress.build(tmp_path, tmp_path / "atlas", quiet=True).manifest.layers[1:]
+    described = [(s.id, s.name, s.color) for layer in layers for s in layer.structures]
+    assert described == [(1, "BRIGHT", "#abcdef"), (255, "Bright", "#123456")]
+
+
+def test_floats_that_stand_for_no_data_disturb_neither_contrast_nor_alignment(tmp_path):
+    scans, labels = write_project(tmp_path, (4, 90, 120))
+    scans = np.where(labels, scans, np.finfo(np.float32).min).astype(np.float32)
+    scans[:, :2], scans[:, -2:] = np.inf, -np.inf
+    write_sections(tmp_path / "scans", scans)
+    edit(tmp_path / "atlas.toml", "[images", 'register = "rigid"\n[images')
+    built = run("build", "-o", "atlas", cwd=tmp_path)
+    assert (built.returncode, "Warning" in built.stderr) == (0, False), built.stderr
+    low, high = AtlasFolder.open(tmp_path / "atlas").manifest.layers[0].channels[0].window
+    assert 900 <= low < high <= 2100
 
 
 def test_a_date_taken_for_a_section_number_is_refused_at_once(tmp_path):
