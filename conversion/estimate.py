@@ -21,7 +21,7 @@ _DISPLAY_SECONDS_A_VALUE = 8e-9
 _LABEL_SECONDS_A_VOXEL = 15e-9
 _MODEL_SECONDS_A_PIXEL = 120e-9
 _WARP_SECONDS_A_VALUE = 5e-9
-_MATCH_SECONDS_A_SECTION = {"none": 0.0, "rigid": 0.08, "elastic": 0.25, "blocks": 0.25}
+_MATCH_SECONDS_A_SECTION = {"none": 0.0, "rigid": 0.06, "elastic": 0.12, "blocks": 0.12}
 
 _PYRAMID_GROWTH = 1.34
 _DISPLAY_BYTES_A_VALUE = 0.45  # two JPEG pyramids, where there is tissue
