@@ -21,8 +21,7 @@ from atlaspress.server.context import (
 from atlaspress.server.keys import Key
 from atlaspress.server.link_store import LinkSummary, parse_name
 from atlaspress.server.links import store
-from atlaspress.server.tables import links
-from atlaspress.server.teaching.tables import tours
+from atlaspress.server.tables import links, tours
 
 blueprint = Blueprint("author", __name__, url_prefix="/author")
 

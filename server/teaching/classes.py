@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.manifest import Manifest
 from atlaspress.server.keys import Keys
+from atlaspress.server.tables import classes
 from atlaspress.server.teaching.sittings import Sitting
-from atlaspress.server.teaching.tables import classes
 
 LASTS_S = 12 * 3600
 

@@ -10,8 +10,8 @@ from atlaspress.atlas.errors import InputError, suggestion
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.lineage import filing_key
 from atlaspress.atlas.tours import MOST_TOUR_BYTES, Tour, built_tours, parse_tour
+from atlaspress.server.tables import tours
 from atlaspress.server.teaching.sittings import Sitting
-from atlaspress.server.teaching.tables import tours
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.spreadsheets import write_csv
 from atlaspress.atlas.texts import clean_text
+from atlaspress.server.tables import answers, students
 from atlaspress.server.teaching.commits import commit_together
 from atlaspress.server.teaching.questions import Verdict
-from atlaspress.server.teaching.tables import answers, students
 
 MOST_NAME = 60
 MOST_STUDENTS = 20_000

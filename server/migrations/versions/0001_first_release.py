@@ -1,13 +1,35 @@
-"""Tours, live classes, students and their answers."""
+"""The tables of the first release, and a name for the database itself."""
+
+import secrets
 
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0002"
-down_revision = "0001"
+revision = "0001"
+down_revision = None
 
 
 def upgrade() -> None:
+    op.create_table(
+        "links",
+        sa.Column("id", sa.String(64), primary_key=True),
+        sa.Column("atlas", sa.Text, nullable=False, index=True),
+        sa.Column("named", sa.Boolean, nullable=False),
+        sa.Column("authored", sa.Boolean, nullable=False),
+        sa.Column("view", sa.JSON, nullable=False),
+        sa.Column("caption", sa.Text, nullable=False),
+        sa.Column("picture", sa.LargeBinary),
+        sa.Column("changed", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "keys",
+        sa.Column("digest", sa.String(64), primary_key=True),
+        sa.Column("kind", sa.String(16), nullable=False),
+        sa.Column("atlas", sa.Text),
+        sa.Column("label", sa.Text, nullable=False),
+        sa.Column("created", sa.Double, nullable=False),
+        sa.Column("expires", sa.Double),
+    )
     op.create_table(
         "tours",
         sa.Column("atlas", sa.Text, primary_key=True),
@@ -48,3 +70,5 @@ def upgrade() -> None:
         sa.Column("point", sa.JSON, nullable=False),
         sa.Column("answered", sa.Double, nullable=False),
     )
+    identity = op.create_table("identity", sa.Column("id", sa.String(32), primary_key=True))
+    op.bulk_insert(identity, [{"id": secrets.token_hex(16)}])
