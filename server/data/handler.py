@@ -26,7 +26,7 @@ _PREFLIGHT = [
     ("allow", _METHODS),
     ("access-control-allow-origin", "*"),
     ("access-control-allow-methods", _METHODS),
-    ("access-control-allow-headers", "Range, If-Range, If-None-Match"),
+    ("access-control-allow-headers", "Range, If-Range, If-Match, If-None-Match"),
     ("access-control-max-age", "86400"),
 ]
 _NEVER_STORE = ("cache-control", "no-store")
@@ -89,9 +89,11 @@ class DataHandler:
         size = file.status.st_size
         if kind.startswith(("text/", "application/json")) and size <= MOST_BUFFERED:
             return _in_memory(file.read(0, size), kind, environ, headers)
-        etag = f'"{file.status.st_mtime_ns:x}-{size:x}"'
+        # A part's address names its content, so servers with copies of it agree on the tag.
+        in_part = split_part(path)
+        etag = f'"{0 if in_part else file.status.st_mtime_ns:x}-{size:x}"'
         resource = Resource(file.read, size, etag, _describe(kind, etag, headers))
-        if split_part(path):
+        if in_part:
             self._ready[environ["PATH_INFO"]] = build, resource
             self._close_soon()
         return resource

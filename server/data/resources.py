@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from werkzeug.http import parse_accept_header
+from werkzeug.http import parse_accept_header, parse_etags
 from werkzeug.wsgi import ClosingIterator
 
 from atlaspress.server.limits import downloads
@@ -25,8 +25,14 @@ class Resource:
     headers: Headers
 
     def respond(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if "HTTP_IF_NONE_MATCH" in environ and self.etag in environ["HTTP_IF_NONE_MATCH"]:
-            start_response("304 Not Modified", self.headers)
+        if "HTTP_IF_MATCH" in environ and not self._among(environ["HTTP_IF_MATCH"], weak=False):
+            return self._refuse(start_response, "412 Precondition Failed")
+        if "HTTP_IF_NONE_MATCH" in environ and self._among(environ["HTTP_IF_NONE_MATCH"]):
+            kept = [pair for pair in self.headers if not pair[0].startswith("content-")]
+            start_response("304 Not Modified", kept)
+            return []
+        if environ["REQUEST_METHOD"] == "HEAD":  # ranges are defined for GET alone
+            start_response("200 OK", [*self.headers, ("content-length", str(self.size))])
             return []
         span = _requested_span(environ, self.size, self.etag)
         if span is None:
@@ -35,10 +41,8 @@ class Resource:
             status, start, length = "206 Partial Content", span[0], span[1] - span[0]
             headers = [*self.headers, ("content-range", f"bytes {start}-{span[1] - 1}/{self.size}")]
         else:
-            return self._refuse(start_response, "416 Range Not Satisfiable", self._whole_range())
-        if environ["REQUEST_METHOD"] == "HEAD":
-            start_response(status, [*headers, ("content-length", str(length))])
-            return []
+            whole = "content-range", f"bytes */{self.size}"
+            return self._refuse(start_response, "416 Range Not Satisfiable", whole)
         if length <= MOST_BUFFERED:
             body = self.read(start, length)
             start_response(status, headers)  # the server states the length of a one-piece body
@@ -48,14 +52,15 @@ class Resource:
         start_response(status, [*headers, ("content-length", str(length))])
         return ClosingIterator(self._blocks(start, start + length), downloads.release)
 
-    def _whole_range(self) -> tuple[str, str]:
-        return "content-range", f"bytes */{self.size}"
+    def _among(self, header: str, *, weak: bool = True) -> bool:
+        tags, own = parse_etags(header), self.etag.strip('"')
+        return tags.contains_weak(own) if weak else tags.contains(own)
 
     def _refuse(
-        self, start_response: StartResponse, status: str, header: tuple[str, str]
+        self, start_response: StartResponse, status: str, *more: tuple[str, str]
     ) -> list[bytes]:
         sharing = [(name, value) for name, value in self.headers if name.startswith("access-")]
-        start_response(status, [*sharing, header, ("cache-control", "no-store")])
+        start_response(status, [*sharing, *more, ("cache-control", "no-store")])
         return []
 
     def _blocks(self, start: int, stop: int) -> Iterator[bytes]:

@@ -64,6 +64,9 @@ class FollowHandler:
         self._hearing = threading.Lock()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["REQUEST_METHOD"] != "GET":
+            start_response("405 Method Not Allowed", [("allow", "GET")])
+            return []
         try:
             status, body = self._answer(environ)
         except sa.exc.OperationalError:
@@ -72,8 +75,6 @@ class FollowHandler:
         return [body.encode()] if body else []
 
     def _answer(self, environ: WSGIEnvironment) -> tuple[str, str]:
-        if environ["REQUEST_METHOD"] != "GET":
-            return "405 Method Not Allowed", ""
         room = self._room(environ["PATH_INFO"][len(PREFIX) :])
         atlas = self._server.catalogue.filed_under(room.copy.of.atlas) if room else None
         if not (room and atlas and self._server.access.may_view(environ, atlas.manifest)):

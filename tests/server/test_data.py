@@ -98,10 +98,37 @@ def test_an_impossible_range_gets_416(server, shard, asked):
     assert (answer.status, answer.headers["Content-Range"]) == (416, f"bytes */{len(shard[1])}")
 
 
-def test_head_states_the_length_and_sends_no_body(server, shard):
-    answer = ask(server, shard[0], "HEAD")
+@pytest.mark.parametrize("headers", [{}, {"Range": "bytes=0-3"}, {"Range": "bytes=-0"}])
+def test_head_states_the_whole_length_and_sends_no_body(server, shard, headers):
+    answer = ask(server, shard[0], "HEAD", **headers)
     assert (answer.status, answer.headers["Content-Length"]) == (200, str(len(shard[1])))
     assert answer.headers["Accept-Ranges"] == "bytes"
+
+
+@pytest.mark.parametrize(
+    ("conditions", "status"),
+    [
+        ({"If-None-Match": "*"}, 304),
+        ({"If-None-Match": '"older", W/{}'}, 304),
+        ({"If-None-Match": '"older"'}, 206),
+        ({"If-Match": "*"}, 206),
+        ({"If-Match": '"older", {}'}, 206),
+        ({"If-Match": "W/{}"}, 412),
+        ({"If-Match": '"older"', "If-None-Match": "{}"}, 412),
+        ({"If-Range": "{}"}, 206),
+        ({"If-Range": "W/{}"}, 200),
+    ],
+)
+def test_preconditions_go_as_in_section_13_of_rfc_9110(server, shard, conditions, status):
+    tag = ask(server, shard[0], "HEAD").headers["ETag"]
+    sent = {name: value.format(tag) for name, value in conditions.items()}
+    assert ask(server, shard[0], Range="bytes=0-3", **sent).status == status
+
+
+def test_a_download_resumes_from_a_server_with_another_copy(server, shard, client, atlas):
+    os.utime(atlas / shard[0].removeprefix(DATA), (1, 1))
+    headers = {"Range": "bytes=9-", "If-Range": ask(server, shard[0]).headers["ETag"]}
+    assert client.get(shard[0], headers=headers).data == shard[1][9:]
 
 
 def test_another_origin_may_read_ranges_and_may_not_write(server, shard):

@@ -82,6 +82,7 @@ def test_a_student_gets_only_what_has_changed(room):
     pointer = {"point": [4, 5, 6], "solid": False}
     room.teach("PUT", "view", {"pointer": pointer})
     assert room.poll(seen=first).json == {"version": first + 1, "pointer": pointer}
+    assert room.client.post(f"/live/{room.id}").headers["Allow"] == "GET"
 
 
 @pytest.mark.parametrize(
