@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 FORMAT_VERSION = 1
 MANIFEST = "atlas.json"
 CHECKSUMS = "checksums.json"  # in each part: {relative path: [bytes, XXH3-64 in hex]}
+PART_FOLDERS = ("layers", "display", "transforms", "pictures", "measurements", "tours")
 
 ATLAS_ID = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
 

@@ -2,6 +2,8 @@
 
 import re
 
+from atlaspress.atlas.manifest import PART_FOLDERS
+
 FOR_EVER = "max-age=31536000, immutable"
 # The `mimetypes` module reads the Windows registry, which often calls JavaScript plain text.
 _BY_SUFFIX = {
@@ -18,7 +20,11 @@ _BY_SUFFIX = {
     "wasm": "application/wasm",
     "webp": "image/webp",
 }
-_IN_PART = re.compile(r"(?!layers/[^/]+/info$)(.+/[0-9a-f]{12})/(.+)")  # not a layer named so
+# A link, a tour, a layer or a user's own folder may have twelve hex digits for a name too.
+_IN_PART = re.compile(
+    r"(?!layers/[^/]+/info$)"
+    rf"((?:chunks/)?(?:{'|'.join(PART_FOLDERS)})/(?:.+/)?[0-9a-f]{{12}})/(.+)"
+)
 
 
 def media_type(path: str) -> str:

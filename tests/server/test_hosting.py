@@ -72,6 +72,19 @@ def test_a_site_carries_the_authors_links_and_nothing_else(client, atlas, state,
     assert contents(site) == before
 
 
+def test_a_name_that_looks_like_a_hash_is_still_brought_up_to_date(client, atlas, state, tmp_path):
+    name, site = "202701041200", tmp_path / "site"
+    body = {"atlas": "phantom", "state": {}, "name": name, "caption": "Before"}
+    client.post("/api/links", json=body, headers=client.author)
+    export_site(atlas, site, state=state)
+    client.put(f"/api/links/{name}", json=body | {"caption": "After"}, headers=client.author)
+    export_site(atlas, site, state=state)
+    assert "After" in (site / "s" / name / "index.html").read_text()
+    (atlas / "notes" / name).mkdir(parents=True)
+    (atlas / "notes" / name / "day.txt").write_text("mine")
+    assert client.get(f"/data/phantom/notes/{name}/day.txt").text == "mine"
+
+
 def test_an_export_neither_leaks_nor_overwrites(built, private, state, tmp_path):
     (tmp_path / "papers").mkdir()
     (tmp_path / "papers/index.html").write_text("mine")
