@@ -64,7 +64,7 @@ class DisplayCopy(Record):
 class Layer(Record):
     """One volume of images or of labels."""
 
-    name: str  # "group/structure" for each structure of a segmenter
+    name: Address  # "group/structure" for each structure of a segmenter
     kind: Literal["image", "labels"]
     description: str = ""
     computed: bool = False  # made by a model, a fit or an operation rather than observed or drawn

@@ -1,14 +1,11 @@
-"""The facts, tables and downloads on an atlas's own page, and its schema.org record."""
+"""The facts and tables on an atlas's own page, and its schema.org record."""
 
 import csv
 import io
 import json
 import re
-import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -17,12 +14,12 @@ from atlaspress.atlas.manifest import MANIFEST, Layer, Manifest
 from atlaspress.atlas.spreadsheets import write_csv
 from atlaspress.atlas.units import format_length
 from atlaspress.atlas.views import reference_layer
-from atlaspress.server.hosting.contents import stored_files
+from atlaspress.server.data.files import open_file
 from atlaspress.server.page_data import Hosting, data_folder, volume_folder
 
 _MOST_ROWS = 200
+_HEAD_BYTES = 1 << 20  # of a table, which hold those rows
 _POWERS = str.maketrans("23", "²³")
-_ZIP_BLOCK_BYTES = 1 << 20
 _CREATIVE_COMMONS = re.compile(r"cc[ -](by(?:[ -](?:nc|nd|sa))*)[ -](\d\.\d)")
 
 Entry = dict[str, str]
@@ -132,12 +129,15 @@ def measurements(atlas: AtlasFolder) -> tuple[list[Table], list[Entry], list[Ent
     """The tables, the plots and the other files that the build measured."""
     if not (part := atlas.manifest.measurements):
         return [], [], []
-    index = json.loads((atlas.path / part / "index.json").read_bytes())
-    folder = f"{data_folder(atlas)}{part}/"
+
+    def head(name: str) -> str:
+        content = open_file(atlas.path, f"{part}/{name}").read(0, _HEAD_BYTES)
+        return content.decode("utf-8-sig", errors="replace")
+
+    index, folder = json.loads(head("index.json")), f"{data_folder(atlas)}{part}/"
     tables = []
     for entry in index["tables"]:
-        with (atlas.path / part / entry["file"]).open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = islice(csv.reader(file), _MOST_ROWS + 2)
+        header, *rows = islice(csv.reader(io.StringIO(head(entry["file"]))), _MOST_ROWS + 2)
         cells = [[_cell(text) for text in row] for row in rows[:_MOST_ROWS]]
         address = folder + quote(entry["file"])
         complete = len(rows) <= _MOST_ROWS
@@ -173,37 +173,3 @@ def structures_csv(manifest: Manifest) -> bytes:
     text = io.StringIO()
     write_csv(text, ("layer", "id", "name", "acronym", "parent", "color", "description"), rows)
     return text.getvalue().encode()
-
-
-class _Outbox(io.RawIOBase):
-    """What a zip writer has written and a response has not yet sent."""
-
-    def __init__(self) -> None:
-        self.pieces: list[bytes] = []
-
-    def write(self, data: Any) -> int:
-        self.pieces.append(bytes(data))
-        return len(self.pieces[-1])
-
-    def take(self) -> bytes:
-        pieces, self.pieces = self.pieces, []
-        return b"".join(pieces)
-
-
-def zipped(atlas: AtlasFolder) -> Iterator[bytes]:
-    """The atlas as a zip file, made while it is sent. It breaks off if a rebuild takes a file."""
-    files = {name: atlas.path / name for name in stored_files(atlas) if name != MANIFEST}
-    return _zip(atlas.manifest, files)
-
-
-def _zip(manifest: Manifest, files: dict[str, Path]) -> Iterator[bytes]:
-    outbox = _Outbox()
-    with zipfile.ZipFile(outbox, "w") as archive:
-        archive.writestr(f"{manifest.id}/{MANIFEST}", manifest.model_dump_json())
-        for name, file in files.items():
-            entry = archive.open(f"{manifest.id}/{name}", "w", force_zip64=True)
-            with entry, file.open("rb") as source:
-                while block := source.read(_ZIP_BLOCK_BYTES):
-                    entry.write(block)
-                    yield outbox.take()
-    yield outbox.take()

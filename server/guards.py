@@ -25,6 +25,7 @@ from werkzeug.exceptions import (
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.server.context import current
+from atlaspress.server.data.files import GoneError
 from atlaspress.server.limits import MOST_BODY_BYTES, downloads
 
 CONTENT_POLICY = "; ".join(
@@ -52,7 +53,8 @@ def guard(app: Flask) -> None:
     app.register_error_handler(InputError, lambda error: _explain(BadRequest(str(error))))
     app.register_error_handler(RequestEntityTooLarge, _explain_size)
     app.register_error_handler(sa.exc.OperationalError, _explain_outage)
-    app.register_error_handler(FileNotFoundError, _repeat_after_rebuild)
+    for lost in (FileNotFoundError, GoneError):
+        app.register_error_handler(lost, _repeat_after_rebuild)
 
 
 def _refuse_other_sites() -> None:
@@ -102,7 +104,7 @@ def _explain_size(error: RequestEntityTooLarge) -> Response:
     return _explain(error)
 
 
-def _repeat_after_rebuild(error: FileNotFoundError) -> ResponseReturnValue:
+def _repeat_after_rebuild(error: Exception) -> ResponseReturnValue:
     """A rebuild may remove a part between a request's reading the manifest and reading the part."""
     opened = g.get("atlas")
     newest = opened and current().catalogue.newest(opened.manifest.id)

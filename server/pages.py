@@ -6,6 +6,7 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.server import about, rendering
 from atlaspress.server.client import asset_folder, assets, compress, compressed_asset
 from atlaspress.server.context import NOT_HERE, current, is_author, open_atlas, visible_atlases
+from atlaspress.server.hosting.archive import zipped
 from atlaspress.server.links import shared_view
 from atlaspress.server.media_types import FOR_EVER, media_type
 from atlaspress.server.page_data import Hosting
@@ -50,7 +51,7 @@ def structures(atlas_id: str) -> Response:
 @blueprint.get("/a/<atlas_id>/atlas.zip")
 def download(atlas_id: str) -> Response:
     try:
-        response = Response(about.zipped(open_atlas(atlas_id)), mimetype="application/zip")
+        response = Response(zipped(open_atlas(atlas_id)), mimetype="application/zip")
     except InputError:  # its message names paths on the server
         abort(503, "This atlas is being rebuilt, or is damaged. Try again later.")
     response.headers.set("Content-Disposition", "attachment", filename=f"{atlas_id}.zip")

@@ -48,7 +48,7 @@ def export_site(
         raise InputError(f"{destination} is a file, or lies in an atlas. Name a new folder.")
     address = Address.parse(public_url) if public_url else None
     data = unsharded_files(folder) if unsharded else stored_files(folder)
-    files = {f"data/{folder.manifest.id}/{path}": content for path, content in data.items()}
+    files: dict[str, Content] = {f"data/{folder.manifest.id}/{p}": one for p, one in data.items()}
     hosting = Hosting(api=False, chunked=unsharded, public_url=address.url if address else None)
     files.update(site_pages([folder], hosting))
     files[".nojekyll"] = b""  # GitHub Pages would drop every name that starts with "_"

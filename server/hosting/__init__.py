@@ -1,1 +1,1 @@
-"""Putting an atlas on a host that runs no server of ours."""
+"""Putting an atlas on a host that runs no server of ours, or into a zip file."""

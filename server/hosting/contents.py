@@ -9,6 +9,7 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.integrity import list_files
 from atlaspress.atlas.manifest import CHECKSUMS, MANIFEST
 from atlaspress.server.data import chunks
+from atlaspress.server.data.files import GoneError, NotFoundError, open_file
 from atlaspress.server.hosting.mirror import Content
 
 
@@ -22,17 +23,24 @@ def open_public(path: Path | str) -> AtlasFolder:
     return atlas
 
 
-def stored_files(atlas: AtlasFolder) -> dict[str, Content]:
-    """What the manifest names, as it is stored. Anything else in the folder stays behind."""
+def stored_files(atlas: AtlasFolder) -> dict[str, Path | bytes]:
+    """What the manifest names, as it is stored. Anything else in the folder stays behind.
+
+    The files that a rebuild changes in place come from `atlas`, so that all are of one build.
+    """
     listed, faults = list_files(atlas)
-    for path, (size, _) in listed.items():
-        if not (atlas.path / path).is_file() or (atlas.path / path).stat().st_size != size:
-            faults.append(f"{path} is missing or cut short.")
+    paths = [*listed, *(f"{part}/{CHECKSUMS}" for part in atlas.manifest.parts)]
+    for path in paths:
+        try:
+            open_file(atlas.path, path)
+        except (GoneError, NotFoundError):
+            faults.append(f"{path} is missing, cut short or outside the atlas.")
     if faults:
         raise InputError(f"In {atlas.path}, {faults[0]} Build the atlas again.")
-    aliases = [f"layers/{layer.name}/info" for layer in atlas.manifest.layers]
-    checksums = [f"{part}/{CHECKSUMS}" for part in atlas.manifest.parts]
-    return {path: atlas.path / path for path in (*listed, *checksums, *aliases, MANIFEST)}
+    files: dict[str, Path | bytes] = {path: atlas.path / path for path in paths}
+    for layer in atlas.manifest.layers:
+        files[f"layers/{layer.name}/info"] = json.dumps(atlas.alias(layer)).encode()
+    return files | {MANIFEST: atlas.manifest.model_dump_json().encode()}
 
 
 def unsharded_files(atlas: AtlasFolder) -> dict[str, Content]:
@@ -41,7 +49,7 @@ def unsharded_files(atlas: AtlasFolder) -> dict[str, Content]:
     Chunks are stored plain, because a host with no rules cannot say that a file is compressed.
     """
     stored = stored_files(atlas)
-    files = {path: file for path, file in stored.items() if not path.endswith(".shard")}
+    files: dict[str, Content] = {p: file for p, file in stored.items() if not p.endswith(".shard")}
     for part in (part for part in atlas.manifest.parts if f"{part}/info" in stored):
         info = chunks.unsharded_info(chunks.read_info(atlas.path, part))
         files[f"{chunks.CHUNKS}{part}/info"] = json.dumps(info).encode()

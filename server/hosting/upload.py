@@ -8,7 +8,6 @@ from atlaspress.atlas.manifest import MANIFEST
 from atlaspress.server.hosting.contents import open_public, stored_files
 from atlaspress.server.hosting.mirror import (
     INVENTORY,
-    Content,
     Folder,
     Progress,
     mirror,
@@ -98,7 +97,7 @@ def upload(
         ) from error
 
 
-def _files(folder: Path) -> dict[str, Content]:
+def _files(folder: Path) -> dict[str, Path | bytes]:
     if (folder / MANIFEST).is_file():
         return stored_files(open_public(folder))
     if (folder / INVENTORY).is_file():

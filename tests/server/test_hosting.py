@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from contextlib import nullcontext
 
 import boto3
 import numpy as np
@@ -83,6 +84,17 @@ def test_a_name_that_looks_like_a_hash_is_still_brought_up_to_date(client, atlas
     (atlas / "notes" / name).mkdir(parents=True)
     (atlas / "notes" / name / "day.txt").write_text("mine")
     assert client.get(f"/data/phantom/notes/{name}/day.txt").text == "mine"
+
+
+def test_an_export_holds_the_build_that_it_began_with(atlas, state, tmp_path):
+    def rebuild_meanwhile(title, total):
+        change_manifest(atlas, title="Unpublished", private=True)
+        (atlas / "layers/scan/info").write_text('{"title": "Unpublished"}')
+        return nullcontext(lambda: None)
+
+    export_site(atlas, tmp_path / "site", state=state, progress=rebuild_meanwhile)
+    for name in ("atlas.json", "layers/scan/info"):
+        assert "Unpublished" not in (tmp_path / "site/data/phantom" / name).read_text()
 
 
 def test_an_export_neither_leaks_nor_overwrites(built, private, state, tmp_path):

@@ -12,10 +12,11 @@ import brotli
 import pytest
 
 from atlaspress.atlas.folder import AtlasFolder
-from atlaspress.server import about
+from atlaspress.server import about, rendering
+from atlaspress.server.hosting.archive import zipped
 from atlaspress.server.page_data import Hosting
 from atlaspress.server.rendering import render_about, render_gallery, render_viewer, site_pages
-from tests.serving import client_of
+from tests.serving import change_manifest, client_of
 
 SITE = Hosting(api=False, chunked=False, public_url="https://example.org/lab")
 HOSTILE = '</script><img src=x onerror="alert(1)">'
@@ -105,11 +106,45 @@ def test_the_downloads_hold_the_atlas_and_its_structures(client, tmp_path):
 
 def test_a_download_breaks_off_rather_than_lack_a_file(phantom, tmp_path):
     atlas = AtlasFolder.open(shutil.copytree(phantom, tmp_path / "atlas"))
-    pieces = about.zipped(atlas)
+    pieces = zipped(atlas)
     next(pieces)
     shutil.rmtree(atlas.path / atlas.manifest.pictures)
     with pytest.raises(FileNotFoundError):
         list(pieces)
+
+
+@pytest.mark.parametrize("way", ["link", "name"])
+def test_no_page_or_download_brings_a_file_from_outside_the_atlas(phantom, tmp_path, way):
+    atlas = AtlasFolder.open(shutil.copytree(phantom, tmp_path / "atlas"))
+    part, outside = atlas.path / atlas.manifest.measurements, tmp_path / "outside.csv"
+    outside.write_bytes(b"confidential\n".ljust((part / "volumes.csv").stat().st_size))
+    if way == "link":
+        (part / "volumes.csv").unlink()
+        (part / "volumes.csv").symlink_to(outside)
+    for file in (part / "index.json", part / "checksums.json") if way == "name" else ():
+        file.write_text(file.read_text().replace("volumes.csv", "../../../outside.csv"))
+    if way == "name":
+        listed = json.loads((part / "checksums.json").read_text())
+        listed["index.json"][0] = (part / "index.json").stat().st_size
+        (part / "checksums.json").write_text(json.dumps(listed))
+    with client_of(atlas.path, state=tmp_path / "state") as client:
+        for path in ("/a/phantom/", "/a/phantom/atlas.zip"):
+            assert b"confidential" not in client.get(path).data
+
+
+def test_a_page_that_meets_a_rebuild_is_asked_for_again(phantom, tmp_path, monkeypatch):
+    atlas, describe = shutil.copytree(phantom, tmp_path / "atlas"), rendering.describe_atlas
+
+    def rebuild_first(*arguments):
+        monkeypatch.undo()
+        layers = json.loads((atlas / "atlas.json").read_text())["layers"]
+        change_manifest(atlas, title="Rebuilt", layers=layers[1:])
+        shutil.rmtree(atlas / layers[0]["data"])
+        return describe(*arguments)
+
+    monkeypatch.setattr(rendering, "describe_atlas", rebuild_first)
+    with client_of(atlas, state=tmp_path / "state") as client:
+        assert "Rebuilt" in client.get("/v/phantom/", follow_redirects=True).text
 
 
 def test_assets_are_compressed_and_kept_for_ever_while_pages_are_checked(client):
