@@ -11,7 +11,7 @@ from atlaspress.server.access import Access
 from atlaspress.server.addresses import Address
 from atlaspress.server.catalogue import Catalogue
 from atlaspress.server.keys import Keys
-from atlaspress.server.limits import RateLimit
+from atlaspress.server.limits import Rates
 
 EXTENSION = "atlaspress"
 NOT_HERE = (
@@ -29,9 +29,7 @@ class Server:
     database: sa.Engine
     keys: Keys
     access: Access
-    # Three links at once from each of 300 students, with a picture in each.
-    link_rate: RateLimit = field(default_factory=lambda: RateLimit(900, per_second=1))
-    upload_rate: RateLimit = field(default_factory=lambda: RateLimit(200e6, per_second=5e3))
+    rates: Rates = field(default_factory=Rates)
 
 
 def current() -> Server:

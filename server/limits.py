@@ -4,8 +4,8 @@ import ipaddress
 import math
 import threading
 import time
-from collections import OrderedDict
 
+from cachetools import LRUCache
 from flask import request
 from werkzeug.exceptions import TooManyRequests
 
@@ -25,7 +25,7 @@ class RateLimit:
 
     def __init__(self, burst: float, per_second: float) -> None:
         self._burst, self._per_second = burst, per_second
-        self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._buckets = LRUCache[str, tuple[float, float]](_MOST_ADDRESSES)
         self._lock = threading.Lock()
 
     def spend(self, cost: float = 1) -> None:
@@ -40,12 +40,24 @@ class RateLimit:
         """Zero if the address could pay, or else the seconds until it can."""
         payer, now = _network(address), time.monotonic()
         with self._lock:
-            tokens, then = self._buckets.pop(payer, (self._burst, now))
+            tokens, then = self._buckets.get(payer, (self._burst, now))
             tokens = min(self._burst, tokens + (now - then) * self._per_second)
             self._buckets[payer] = (tokens - cost if tokens >= cost else tokens), now
-            if len(self._buckets) > _MOST_ADDRESSES:
-                self._buckets.popitem(last=False)
         return max(0.0, cost - tokens) / self._per_second
+
+
+class Rates:
+    """The limits of one worker process, made for 300 students behind one address."""
+
+    def __init__(self) -> None:
+        # Three links at once from each student, with a picture in each.
+        self.links = RateLimit(900, per_second=1)
+        self.link_bytes = RateLimit(200e6, per_second=5e3)
+        # Right codes count too, or a guesser would know them by not being refused.
+        self.codes = RateLimit(1500, per_second=0.5)
+        self.joining = RateLimit(3000, per_second=5)
+        # Twenty answers at once from each student, and then one every six seconds.
+        self.answers = RateLimit(6000, per_second=50)
 
 
 def _network(address: str) -> str:

@@ -1,5 +1,6 @@
 """The addresses of shared views: `/api/links` and `/s/<id>`."""
 
+import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -66,12 +67,14 @@ def open_link(link_id: str) -> tuple[Link, AtlasFolder]:
 @blueprint.post("/api/links")
 def create() -> ResponseReturnValue:
     if not is_author():
-        current().link_rate.spend()
-        current().upload_rate.spend(len(request.get_data()))
+        current().rates.links.spend()
     body = json_body()
     if named := bool(body.get("name")):
         require_author()
     link = _parse_link(parse_name(body["name"]) if named else snapshot_id(), named, body)
+    if not link.authored:  # what is kept can be far larger than what was sent
+        text = json.dumps([link.view, link.caption])
+        current().rates.link_bytes.spend(len(text) + len(link.picture or b""))
     if not store().add(link):
         abort(409, f"A link called '{link.id}' exists already. Repoint it on the author page.")
     return _addresses(link), 201

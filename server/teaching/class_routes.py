@@ -28,7 +28,6 @@ from atlaspress.server.teaching import lessons
 from atlaspress.server.teaching.classes import Class, Classes
 from atlaspress.server.teaching.following import POLL_MS
 from atlaspress.server.teaching.questions import Quiz, conceal
-from atlaspress.server.teaching.rates import rates
 from atlaspress.server.teaching.tour_routes import download, find_step, open_tour
 
 blueprint = Blueprint("classes", __name__)
@@ -42,7 +41,7 @@ _MOST_VIEW_BYTES = 100_000  # every student gets it, several times a second
 def join(code: str = "") -> ResponseReturnValue:
     if not (code := code or request.args.get("code", "")):
         return render_template("teaching/join.html")
-    rates().codes.spend()
+    current().rates.codes.spend()
     one = store().by_code(code)
     atlas = current().catalogue.filed_under(one.atlas) if one else None
     if not (one and atlas):
@@ -57,7 +56,7 @@ def join(code: str = "") -> ResponseReturnValue:
 @blueprint.put(f"{_CLASS}/students/<student>")
 def enrol(class_id: str, student: str) -> ResponseReturnValue:
     """Joins, or with `name` renames."""
-    rates().joining.spend()
+    current().rates.joining.spend()
     one, _ = _open(class_id)
     if not store().sitting(_running(one)).enrol(student, json_body().get("name")):
         abort(409, "This class is full.")
@@ -72,7 +71,7 @@ def read_student(class_id: str, student: str) -> ResponseReturnValue:
 @blueprint.post(f"{_CLASS}/answers")
 def answer(class_id: str) -> ResponseReturnValue:
     """Takes `student`, `number` and `answer`. The reply says only that it has been kept."""
-    rates().answers.spend()
+    current().rates.answers.spend()
     (one, atlas), body = _open(class_id), json_body()
     sitting, student = store().sitting(one), str(body.get("student"))
     number = lessons.open_number(_running(one))

@@ -27,7 +27,6 @@ from atlaspress.server.teaching.presenting import (
     tour_path,
 )
 from atlaspress.server.teaching.questions import Quiz
-from atlaspress.server.teaching.rates import rates
 from atlaspress.server.teaching.shelf import Shelf, Shelved
 
 blueprint = Blueprint("tours", __name__, url_prefix="/api/tours/<atlas_id>")
@@ -153,7 +152,7 @@ def export(atlas_id: str, name: str) -> Response:
 @blueprint.post("/<name>/answers")
 def answer(atlas_id: str, name: str) -> ResponseReturnValue:
     """Takes `student`, `step` and `answer`. The author's own trials stay out of the results."""
-    rates().answers.spend()
+    current().rates.answers.spend()
     (shelf, shelved), body = open_tour(atlas_id, name), json_body()
     step = find_step(shelved.tour, body.get("step"))
     quiz = Quiz.of(step.question, shelf.atlas) or abort(404, "This step asks nothing.")
@@ -167,7 +166,7 @@ def answer(atlas_id: str, name: str) -> ResponseReturnValue:
 @blueprint.put("/<name>/students/<student>")
 def hand_in(atlas_id: str, name: str, student: str) -> ResponseReturnValue:
     """Puts a `name` to the answers that a student has given."""
-    rates().joining.spend()
+    current().rates.joining.spend()
     sitting = open_tour(atlas_id, name)[0].sitting(name)
     if sitting.name_of(student) is None:
         abort(409, "The server holds none of your answers. Download your results instead.")

@@ -1,7 +1,9 @@
+import base64
 import io
 import json
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -171,7 +173,7 @@ def test_a_picture_is_stored_as_pixels_alone(client):
 
 def test_a_class_of_300_behind_one_address_can_share_and_a_flood_cannot(client):
     assert {share(client, {}).status_code for _ in range(300)} == {201}
-    limit = client.application.server.link_rate
+    limit = client.application.server.rates.links
     while not limit.charge(""):
         pass
     refusals = [
@@ -184,9 +186,20 @@ def test_a_class_of_300_behind_one_address_can_share_and_a_flood_cannot(client):
 @pytest.mark.parametrize(("proxies", "status"), [(0, 429), (1, 201)])
 def test_a_forwarded_address_counts_only_behind_a_declared_proxy(atlas, state, proxies, status):
     with client_of(atlas, state=state, proxies=proxies) as client:
-        client.application.server.upload_rate.charge("", 200e6)
+        client.application.server.rates.link_bytes.charge("", 200e6)
         large = {"title": "x" * 500_000}
         assert share(client, large, {"X-Forwarded-For": "192.0.2.7"}).status_code == status
+
+
+def test_a_picture_is_charged_at_the_size_that_is_kept(client):
+    tile = np.random.default_rng(0).integers(0, 256, (4, 5, 3), np.uint8)
+    file = io.BytesIO()
+    Image.fromarray(np.tile(tile, (320, 256, 1))).save(file, "PNG")
+    picture = "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    kept = client.get(f"/s/{share(client, picture=picture).json['id']}/picture.jpg").data
+    assert len(picture) < 50_000 < 500_000 < len(kept)
+    client.application.server.rates.link_bytes.charge("", 200e6 - len(kept) - 100_000)
+    assert share(client, picture=picture).status_code == 429
 
 
 def test_one_ipv6_network_shares_one_allowance():
