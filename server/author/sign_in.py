@@ -21,7 +21,7 @@ def sign_in() -> ResponseReturnValue:
     if not key or key.kind != "author":
         return render_template("author/sign_in.html", refused=True), 403
     response = redirect(url_for("author.dashboard"), 303)
-    _set_cookie(response, "author", keys.issue("session", days=_SESSION_DAYS), _SESSION_DAYS)
+    set_cookie(response, "author", keys.issue("session", days=_SESSION_DAYS), _SESSION_DAYS)
     return response
 
 
@@ -30,7 +30,7 @@ def sign_out() -> Response:
     held = current().access.rights(request.environ).keys
     current().keys.revoke(*(key for key in held if key.kind == "session"))
     response = redirect(url_for("author.dashboard"), 303)
-    _set_cookie(response, "author", "", days=0)
+    set_cookie(response, "author", "", days=0)
     return response
 
 
@@ -40,16 +40,12 @@ def review(secret: str) -> Response:
     if not key or not key.atlas:
         abort(404, "This reviewer link has ended, or was not copied whole. Ask for a new one.")
     response = redirect(f"{request.script_root}/v/{id_in(key.atlas)}/")
-    admit(response, key.atlas, secret)
+    set_cookie(response, f"review-{key.atlas}", secret, _REVIEW_DAYS)
     return response
 
 
-def admit(response: Response, atlas_key: str, secret: str) -> None:
-    """Have the browser show a reviewer's secret with its later requests."""
-    _set_cookie(response, f"review-{atlas_key}", secret, _REVIEW_DAYS)
-
-
-def _set_cookie(response: Response, name: str, secret: str, days: int) -> None:
+def set_cookie(response: Response, name: str, secret: str, days: int) -> None:
+    """Have the browser show a secret with its later requests."""
     address = current().address
     response.headers["Cache-Control"] = "no-store"
     response.set_cookie(

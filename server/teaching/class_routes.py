@@ -13,7 +13,7 @@ from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.stored_views import clean_view
 from atlaspress.atlas.tours import TOUR_FORMAT, Step, parse_tour
 from atlaspress.atlas.views import State
-from atlaspress.server.author.sign_in import admit
+from atlaspress.server.author.sign_in import set_cookie
 from atlaspress.server.context import (
     NOT_HERE,
     current,
@@ -47,9 +47,8 @@ def join(code: str = "") -> ResponseReturnValue:
     if not (one and atlas):
         return render_template("teaching/join.html", code=code[:20]), 404
     response = redirect(f"{request.script_root}/v/{atlas.manifest.id}/?class={one.id}")
-    # A reviewer's own cookie outlasts the class, and must not be replaced.
-    if one.secret and not current().access.may_view(request.environ, atlas.manifest):
-        admit(response, one.atlas, one.secret)
+    if one.secret:  # in a cookie of its own, since any other that the browser has may end sooner
+        set_cookie(response, f"class-{one.code}", one.secret, days=1)
     return response
 
 
@@ -72,7 +71,8 @@ def read_student(class_id: str, student: str) -> ResponseReturnValue:
 def answer(class_id: str) -> ResponseReturnValue:
     """Takes `student`, `number` and `answer`. The reply says only that it has been kept."""
     current().rates.answers.spend()
-    (one, atlas), body = _open(class_id), json_body()
+    body = json_body()  # first, because the question may close while it arrives
+    one, atlas = _open(class_id)
     sitting, student = store().sitting(one), str(body.get("student"))
     number = lessons.open_number(_running(one))
     if not number or number != body.get("number"):

@@ -1,5 +1,7 @@
+import io
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from werkzeug.test import Client
@@ -142,6 +144,20 @@ def test_a_tap_tells_nothing_until_the_reveal_and_may_be_changed_until_then(room
     assert [room.report(student)["score"] for student in (ADA, BO)] == [1, 0]
 
 
+def test_an_answer_that_arrives_after_the_reveal_does_not_count(client, room):
+    room.teach("PUT", "card", {"tour": "shapes", "step": "three"})
+
+    class Slow(io.BytesIO):
+        def readinto(self, buffer):
+            with ThreadPoolExecutor(1) as teacher:
+                teacher.submit(room.teach, "POST", "reveal").result()
+            return super().readinto(buffer)
+
+    body = json.dumps({"student": ADA, "number": 1, "answer": {"choice": "Rod"}}).encode()
+    late = client.post(f"{room.path}/answers", input_stream=Slow(body), mimetype="application/json")
+    assert (late.status_code, room.report(ADA)["answers"]) == (409, {})
+
+
 def test_going_back_asks_nothing_twice_and_a_question_passed_over_does_not_count(room):
     for step in ("three", "two"):
         room.teach("PUT", "card", {"tour": "shapes", "step": step})
@@ -178,6 +194,13 @@ def test_a_code_opens_a_private_atlas_for_as_long_as_its_class_runs(client, auth
     assert client.get(room.path).status_code == 401
     room.teach("POST", "end")
     assert [client.get(path).status_code for path in paths] == [404] * 3
+
+
+def test_a_student_of_two_private_classes_stays_in_one_when_the_other_ends(client, author, atlas):
+    change_manifest(atlas, private=True)
+    morning, noon = Room(client, author), Room(client, author)
+    morning.teach("POST", "end")
+    assert noon.poll().status_code == client.get("/data/phantom/atlas.json").status_code == 200
 
 
 def test_300_students_behind_one_address_get_in_and_a_guesser_is_stopped(client, room):
