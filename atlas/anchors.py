@@ -54,5 +54,4 @@ def place_anchors(atlas: AtlasFolder, layer: Layer, anchors: Sequence[Anchor]) -
 
 def _shown(sections: Sections) -> list[int]:
     """The sections with pixels of their own. A bridged one has no scan to be anchored in."""
-    absent = {*sections.missing, *sections.excluded}
-    return [n for n in range(sections.first, sections.last + 1, sections.step) if n not in absent]
+    return sorted(set(range(sections.first, sections.last + 1, sections.step)) - sections.absent)

@@ -181,7 +181,7 @@ def _on_a_section(manifest: Manifest, point: Floats) -> Floats:
     to_frame, size = layer_to_frame(manifest, layer), np.array(layer.voxel_size_nm)
     index = np.floor(apply_affine(np.linalg.inv(to_frame), point) / size)
     if layer.on_sections and (sections := manifest.sections):
-        absent = {*layer.missing_sections, *sections.missing, *sections.excluded}
+        absent = {*layer.missing_sections, *sections.absent}
         numbers = enumerate(range(sections.first, sections.last + 1, sections.step))
         planes = (plane for plane, number in numbers if number not in absent)
         index[2] = min(planes, key=lambda plane: abs(plane - index[2]), default=index[2])

@@ -104,6 +104,11 @@ class Sections(Record):
     registration: str = "none"
     transforms: Address | None = None
 
+    @property
+    def absent(self) -> set[int]:
+        """The numbers of those that are filled in."""
+        return {*self.missing, *self.excluded}
+
 
 class Manifest(Record):
     """The whole of `atlas.json`."""

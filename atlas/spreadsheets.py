@@ -150,6 +150,13 @@ def write_csv(out: TextIO, header: Sequence[str], rows: Iterable[Sequence[object
     writer.writerows(map(_inert, row) for row in rows)
 
 
+def csv_file(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """The same as a whole file, with the byte order mark without which Excel garbles accents."""
+    text = io.StringIO(newline="")
+    write_csv(text, header, rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
 def _no_header(path: Path, required: Columns) -> InputError:
     """Names the columns that the likeliest header lacks."""
     tops = [row for _, rows in _readings(path) for row in islice(rows, _ROWS_ABOVE_HEADER)]

@@ -66,7 +66,7 @@ def restore_view(stored: StoredView, atlas: AtlasFolder) -> State:
 def position_nm(state: State, atlas: AtlasFolder) -> Floats | None:
     """The centre of a view in the view frame, if it has one."""
     unit_nm = _unit_nm(state, reference_layer(atlas.manifest).voxel_size_nm)
-    if unit_nm is None or not _is_point(state.get("position")):
+    if unit_nm is None or not is_point(state.get("position")):
         return None
     position: Floats = np.array(state["position"], float) * unit_nm
     return position
@@ -132,10 +132,10 @@ def _points(state: State) -> Iterator[tuple[State, str]]:
         for annotation in annotations if isinstance(annotations, list) else []:
             if isinstance(annotation, dict):
                 places += [(annotation, key) for key in _ANNOTATION_POINTS]
-    return ((holder, key) for holder, key in places if _is_point(holder.get(key)))
+    return ((holder, key) for holder, key in places if is_point(holder.get(key)))
 
 
-def _is_point(value: object) -> bool:
+def is_point(value: object) -> bool:
     return (
         isinstance(value, list)
         and len(value) == 3
@@ -151,7 +151,7 @@ def _unit_nm(state: State, default_nm: tuple[float, float, float]) -> Floats | N
     if not isinstance(given, dict) or list(given) != ["x", "y", "z"]:
         return None
     sides = [side[0] for side in given.values() if isinstance(side, list) and side[1:] == ["m"]]
-    return np.array(sides) * 1e9 if _is_point(sides) and min(sides) > 1e-15 else None
+    return np.array(sides) * 1e9 if is_point(sides) and min(sides) > 1e-15 else None
 
 
 def _geometry(atlas: AtlasFolder) -> str:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.manifest import MANIFEST, Layer, Manifest
-from atlaspress.atlas.spreadsheets import write_csv
+from atlaspress.atlas.spreadsheets import csv_file
 from atlaspress.atlas.units import format_length
 from atlaspress.atlas.views import reference_layer
 from atlaspress.server.data.files import open_file
@@ -55,7 +55,7 @@ def facts(manifest: Manifest) -> dict[str, str]:
     extent = (count * side for count, side in zip(layer.size_xyz, layer.voxel_size_nm, strict=True))
     found = {"Size": " × ".join(map(length_text, extent)), "Voxel": voxel_text(layer)}
     if sections := manifest.sections:
-        absent = len({*sections.missing, *sections.excluded})
+        absent = len(sections.absent)
         filled = f", of which {absent} filled in" if absent else ""
         found["Sections"] = f"{layer.size_xyz[2]:,}{filled}"
         found["Alignment"] = sections.registration.replace("none", "as scanned")
@@ -170,6 +170,4 @@ def structures_csv(manifest: Manifest) -> bytes:
         for layer in manifest.layers
         for s in layer.structures
     )
-    text = io.StringIO()
-    write_csv(text, ("layer", "id", "name", "acronym", "parent", "color", "description"), rows)
-    return text.getvalue().encode()
+    return csv_file(("layer", "id", "name", "acronym", "parent", "color", "description"), rows)

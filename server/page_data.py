@@ -75,7 +75,7 @@ def _structure(structure: Structure) -> dict[str, Any]:
 def _sections(manifest: Manifest) -> dict[str, Any] | None:
     if not (sections := manifest.sections):
         return None
-    absent = sorted({*sections.missing, *sections.excluded})
+    absent = sorted(sections.absent)
     return {"first": sections.first, "last": sections.last, "step": sections.step, "absent": absent}
 
 

@@ -17,7 +17,7 @@ from typing import Any
 from isal import isal_zlib
 
 from atlaspress.atlas.precomputed import Level
-from atlaspress.atlas.shards import Sharding, chunk_key, entries, locate
+from atlaspress.atlas.shards import GZIP_WRAPPER, Sharding, chunk_key, entries, locate
 from atlaspress.server.data.files import GoneError, NotFoundError, open_file
 from atlaspress.server.media_types import media_type, split_part
 
@@ -95,7 +95,7 @@ def read_plain(root: Path, piece: Piece) -> bytes:
 
 
 def gunzip(data: bytes) -> bytes:
-    return isal_zlib.decompress(data, wbits=16 + isal_zlib.MAX_WBITS)
+    return isal_zlib.decompress(data, GZIP_WRAPPER)
 
 
 @lru_cache(maxsize=8192)  # visitors start at the same view, and a class keeps to one

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
-from atlaspress.atlas.stored_views import clean_view
+from atlaspress.atlas.stored_views import clean_view, is_point
 from atlaspress.atlas.tours import TOUR_FORMAT, Step, parse_tour
 from atlaspress.atlas.views import State
 from atlaspress.server.author.sign_in import set_cookie
@@ -230,8 +230,6 @@ def _pointer(sent: Any) -> dict[str, Any] | None:
     match sent:
         case None:
             return None
-        case {"solid": bool(solid), "point": [_, _, _] as point} if all(
-            isinstance(number, int | float) and abs(number) < 1e12 for number in point
-        ):
+        case {"solid": bool(solid), "point": point} if is_point(point):
             return {"solid": solid, "point": point}
     raise InputError("The pointer must be null, or have a 'point' and 'solid'.")

@@ -1,6 +1,5 @@
 """Who took part in a class or a tour, what they answered, and the table of their results."""
 
-import io
 import re
 import time
 from collections.abc import Collection, Mapping
@@ -11,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from atlaspress.atlas.errors import InputError
-from atlaspress.atlas.spreadsheets import write_csv
+from atlaspress.atlas.spreadsheets import csv_file
 from atlaspress.atlas.texts import clean_text
 from atlaspress.server.tables import answers, students
 from atlaspress.server.teaching.commits import commit_together
@@ -106,9 +105,7 @@ class Sitting:
             _result(number, person, sheets.get(person.id, {}), questions, headings)
             for number, person in enumerate(people, 1)
         )
-        text = io.StringIO(newline="")
-        write_csv(text, header, rows)
-        return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
+        return csv_file(header, rows)
 
     def clear(self) -> None:
         with self._database.begin() as connection:

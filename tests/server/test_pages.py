@@ -1,3 +1,4 @@
+import codecs
 import csv
 import gzip
 import io
@@ -100,7 +101,9 @@ def test_the_downloads_hold_the_atlas_and_its_structures(client, tmp_path):
     zipfile.ZipFile(io.BytesIO(client.get("/a/phantom/atlas.zip").data)).extractall(tmp_path)
     copy = AtlasFolder.open(tmp_path / "phantom")
     assert set(copy.volume(copy.layer("organs").data).read().flat) == {0, 1, 2}
-    text = client.get("/a/phantom/structures.csv").data.decode("utf-8-sig")
+    table = client.get("/a/phantom/structures.csv").data
+    assert table.startswith(codecs.BOM_UTF8)
+    text = table.decode("utf-8-sig")
     assert {row["name"]: row["parent"] for row in csv.DictReader(text.splitlines())}["Rod"] == "3"
 
 
