@@ -49,13 +49,13 @@ def link_cards(store: LinkStore, atlas: AtlasFolder, link_ids: Sequence[str]) ->
 
 
 def structure_cards(store: LinkStore, atlas: AtlasFolder, chosen: Sequence[Entry]) -> list[Card]:
-    """Each structure keeps its link from sheet to sheet."""
+    """Each structure keeps its link from sheet to sheet, until it gets another name."""
     from atlaspress.server.author.slices import structure_picture
 
     _check_count(len(chosen))
     cards, first, key = [], FirstView.of(atlas.manifest), filing_key(atlas.manifest)
     for layer, structure in chosen:
-        link_id = snapshot_id(json.dumps([key, layer.name, structure.id]))
+        link_id = snapshot_id(json.dumps([key, layer.name, structure.id, structure.name]))
         view = store_view(structure_view(layer.name, structure.id), atlas)
         picture = structure_picture(atlas, first, layer, structure)
         store.add(Link(link_id, key, False, view, structure.name, picture))

@@ -54,6 +54,15 @@ def test_a_sheet_shows_each_structure_in_its_colour_and_keeps_its_links(
         assert client.get(f"/api/links/{link_id}").json["caption"] == name
 
 
+def test_a_renamed_structure_gets_a_code_that_shows_its_new_name(run, client, atlas, tmp_path):
+    manifest, sheet = atlas / "atlas.json", tmp_path / "sheet.html"
+    for name in ("Heart", "Ventricle"):
+        manifest.write_bytes(manifest.read_bytes().replace(b"Heart", name.encode()))
+        run("qr", "--atlas", atlas, "--structures", name, "-o", sheet)
+        link_id = re.findall(r"/s/(\w+)", sheet.read_text(encoding="utf-8"))[-1]
+        assert client.get(f"/api/links/{link_id}").json["caption"] == name
+
+
 def test_a_code_that_no_phone_can_follow_comes_with_a_warning(run, snapshot, tmp_path):
     link_id = snapshot(1).rpartition("/")[2]
     code = ["qr", link_id, "-o", tmp_path / "code.svg"]
