@@ -28,6 +28,7 @@ from atlaspress.server.teaching.prose import render_markdown
 MARK = "?"  # the text of the pin that a question points at; as a pin, it is anchored to the tissue
 NOTHING = "(no structure)"
 _CHOICES = 4
+_LIT_TINT = 0.65
 _TELLING = ("selected", "spotlight", "feature", "caption", "pins")
 _MOST_REACH = 0.03  # of the specimen's length: a fingertip, with all of it on a phone's screen
 _SURFACE_VOXELS = 1.5  # how far a smoothed mesh may lie from its voxels
@@ -87,21 +88,24 @@ class Quiz:
     def pose(self, view: State, *, live: bool) -> tuple[State, dict[str, Any]]:
         """The view and the question as students get them.
 
-        A structure to be named is marked by a point. Lacking one, it is lit up, except in a live
-        class: that would take its id, so there a section through it is shown, with a mark.
+        A structure to be named is marked by a point. Lacking one, it is lit up. But that would tell
+        a live class its id, and does not show on sections of labels alone. There a section through
+        it is shown, with a mark.
         """
         shown = conceal(view)
         if self.question.kind == "tap":
             return shown, {"kind": "tap", "name": self.target.name}
         pins = (pin for pin in _pins(view) if pin.get("text") == MARK)
         mark = position_nm(view | {"position": next(pins, {}).get("point")}, self.atlas)
-        if mark is None and live:
+        imaged = any(layer.kind == "image" for layer in self.atlas.manifest.layers)
+        if mark is None and (live or not (imaged or view.get("layout") == "3d")):
             mark = self._centre(self.layer, self.target)
             shown = self._section_through(shown, mark)
         elif mark is None:
             ref = {"layer": self.layer.name, "id": self.target.id}
             in_view = view.get("layout") == "3d" or extras_of(view).get("spotlight")
             shown[EXTRAS] |= {"selected": ref, "spotlight": True} if in_view else {"feature": ref}
+            shown[EXTRAS]["tint"] = _LIT_TINT  # the author may have taken the colours off
         point = None if mark is None else (mark / self._unit_nm).tolist()
         return shown, {"kind": "name", "choices": self._choices(mark), "mark": point}
 

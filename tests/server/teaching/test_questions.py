@@ -65,6 +65,16 @@ def test_a_live_question_without_a_mark_gets_one_within_the_structure(quiz):
     assert (view["layout"], view["position"]) == ("xy", asked["mark"])
 
 
+def test_a_question_on_a_section_of_labels_alone_gets_a_mark(phantom):
+    manifest = AtlasFolder.open(phantom).manifest
+    labels = tuple(layer for layer in manifest.layers if layer.kind == "labels")
+    atlas = AtlasFolder(phantom, manifest.model_copy(update={"layers": labels}))
+    _, asked = Quiz.of(Question(**question("name", "Ball")), atlas).pose(
+        {"layout": "xy"}, live=False
+    )
+    assert np.linalg.norm((asked["mark"] - BALL) * [1, 1, 2]) < 18
+
+
 def test_a_thin_line_can_be_tapped_from_far_away(tmp_path):
     mask = np.zeros((2, 4096, 4096), np.uint8)
     mask[:, :, 2001] = 1

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from atlaspress.server.site import export_site
-from tests.browser import PATIENCE_MS, PHONE
+from tests.browser import PATIENCE_MS, PHONE, hued
 from tests.hosts import python_http_server
-from tests.lessons import STEPS, TOURS, sender, table, tour_file, with_tour
+from tests.lessons import STEPS, TOURS, publish, question, sender, table, tour_file, with_tour
 from tests.phantom import BALL, ROD
 from tests.serving import serving
 
@@ -100,6 +100,19 @@ def test_the_editor_loses_nothing_to_a_dropped_line_or_a_second_window(phantom, 
         assert (step["text"], step["view"]) == ("Typed offline", SECTION)
         author.page.close()
         author.errors[:] = [error for error in author.errors if "Failed to load" not in error]
+
+
+def test_a_structure_to_be_named_shows_though_the_colours_were_off(phantom, visitor, tmp_path):
+    view = SECTION | {"atlaspress": {"tint": 0}}
+    with serving(phantom, state=tmp_path / "state") as server:
+        step = {"id": "one", "view": view, "question": question("name", "Rod")}
+        publish(sender(server.url, server.author), [step])
+        phone = visitor(PHONE).open(f"{server.url}/v/phantom/?tour=shapes")
+        phone.page.wait_for_function("atlaspress.getView().atlaspress.spotlight")
+        pixels = phone.pixels()
+        assert hued(pixels, "cyan").sum() > 1000
+        assert not hued(pixels, "magenta").any()
+        phone.page.close()
 
 
 def test_a_static_site_scores_a_quiz_with_no_server(phantom, visitor, tmp_path):
