@@ -138,7 +138,7 @@ def measurements(atlas: AtlasFolder) -> tuple[list[Table], list[Entry], list[Ent
     tables = []
     for entry in index["tables"]:
         header, *rows = islice(csv.reader(io.StringIO(head(entry["file"]))), _MOST_ROWS + 2)
-        cells = [[_cell(text) for text in row] for row in rows[:_MOST_ROWS]]
+        cells = [list(map(_cell, header, row)) for row in rows[:_MOST_ROWS]]
         address = folder + quote(entry["file"])
         complete = len(rows) <= _MOST_ROWS
         tables.append(Table(entry["title"], entry["note"], address, header, cells, complete))
@@ -156,9 +156,9 @@ def heading(column: str) -> str:
     return named[:1].upper() + named[1:].replace("_", " ")
 
 
-def _cell(text: str) -> tuple[str, bool]:
-    if re.fullmatch(r"-?\d+", text):
-        return text, True
+def _cell(column: str, text: str) -> tuple[str, bool]:
+    if column in ("layer", "name", "id", "parent"):
+        return text, text.isdecimal()
     if re.fullmatch(r"-?\d*\.?\d+(e[+-]?\d+)?", text):
         return (f"{value:,.0f}" if abs(value := float(text)) >= 1e4 else f"{value:.4g}"), True
     return text, False

@@ -28,7 +28,7 @@ class _Outbox(io.RawIOBase):
 
 
 def zipped(atlas: AtlasFolder) -> Iterator[bytes]:
-    """If a rebuild takes a file, it ends before the zip's directory, and so cannot be opened."""
+    """It breaks off if a rebuild takes a file."""
     return _zip(atlas.manifest.id, stored_files(atlas))
 
 

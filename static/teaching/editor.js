@@ -130,14 +130,13 @@ class Editor {
     const download = () => this.#afterSaving(() => html("a", { href, download: "" }).click());
     const sheet = new URL(`author/tours/${api.atlas.id}/${draft.content.id}/sheet`, api.atlas.root);
     const removal = draft.content.in_recipe ? "Undo all changes" : "Delete tour";
+    const advice = draft.content.in_recipe
+      ? "This tour was built into the atlas, whose files hold its answers. For an exam, make another."
+      : "For an exam, hide the tour from visitors and teach it live: then nobody can look ahead.";
     return html(
       "div",
       { class: "settings" },
-      html(
-        "p",
-        { class: "quiet" },
-        "For an exam, hide the tour from visitors and teach it live: then nobody can look ahead.",
-      ),
+      html("p", { class: "quiet" }, advice),
       html(
         "div",
         { class: "row" },

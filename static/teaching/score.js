@@ -20,14 +20,14 @@ const LONGEST_NAME = 60;
 export function scoreSheet(api, tour, attempt, again) {
   const verdicts = tour.steps.filter((s) => s.question).map(({ id }) => attempt.value.verdicts[id]);
   const score = verdicts.filter((verdict) => verdict?.correct).length;
-  const lines = verdicts.map((verdict) =>
+  const lines = verdicts.map((verdict, index) =>
     verdict
       ? html(
           "li",
           { class: verdict.correct ? "right" : "wrong" },
           `${verdict.correct ? "✓" : "✗"} ${verdict.solution.structure.name}`,
         )
-      : html("li", {}, "Skipped"),
+      : html("li", {}, `Question ${index + 1} was skipped`),
   );
   const rows = verdicts.map((verdict, index) => [
     index + 1,

@@ -212,8 +212,8 @@ export class App {
     const pose = { ...this.engine.camera, position: place.inside };
     const close = zoomToFit(place.corners, pose, this.layout, this.size);
     // Some surroundings stay in view, so that a visitor sees where the structure lies.
-    const sectionScale = Math.min(2 * close.sectionScale, 1.2 * this.whole.sectionScale);
-    const solidHeight = Math.min(2.5 * close.solidHeight, 1.2 * this.whole.solidHeight);
+    const sectionScale = Math.min(2 * close.sectionScale, this.whole.sectionScale);
+    const solidHeight = Math.min(2 * close.solidHeight, this.whole.solidHeight);
     await this.fly({ position: place.inside, sectionScale, solidHeight }, ms);
   }
 

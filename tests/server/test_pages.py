@@ -97,6 +97,14 @@ def test_the_atlas_page_shows_the_measurements(atlas):
     assert all(part in text for part in (shown, "Volume (mm³)", plots[0]["address"]))
 
 
+def test_a_table_groups_the_digits_of_amounts_and_not_of_ids(phantom, tmp_path):
+    atlas = AtlasFolder.open(shutil.copytree(phantom, tmp_path / "atlas"))
+    file = atlas.path / atlas.manifest.measurements / "volumes.csv"
+    file.write_bytes(b"id,voxels,area\n312782,439408,47464.5001\n".ljust(file.stat().st_size))
+    row = about.measurements(atlas)[0][0].rows[0]
+    assert [text for text, _ in row] == ["312782", "439,408", "47,465"]
+
+
 def test_the_downloads_hold_the_atlas_and_its_structures(client, tmp_path):
     zipfile.ZipFile(io.BytesIO(client.get("/a/phantom/atlas.zip").data)).extractall(tmp_path)
     copy = AtlasFolder.open(tmp_path / "phantom")

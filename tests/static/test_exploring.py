@@ -246,3 +246,9 @@ def test_touch_alone_pans_zooms_steps_and_turns(visitor, phantom_server):
     assert hued(visit.pixels("3d"), "magenta")[
         round(y - visit.pane().bounding_box()["y"]), round(x)
     ]
+
+
+def test_a_structures_card_covers_none_of_four_panels(visitor, phantom_server):
+    visit = visitor().open(f"{phantom_server.url}/v/phantom/").use("Ball")
+    card = visit.page.locator(".card.structure").bounding_box()
+    assert card["x"] + card["width"] <= visit.pane().bounding_box()["x"]

@@ -1,4 +1,4 @@
-// Over the foot of the picture: the view's caption, and the card of the selected structure.
+// The view's caption, and the card of the selected structure.
 
 import { button, byId, html, iconButton } from "../dom.js";
 import { volumeText } from "../quantities.js";
@@ -15,9 +15,12 @@ export function showCards(app) {
   const hide = iconButton("close", "Remove the caption", () => app.change((s) => (s.caption = "")));
   const caption = html("div", { class: "card caption" }, words, hide);
   const holder = html("div", { "aria-live": "polite" });
-  byId("cards").append(caption, holder);
+  byId("cards").append(caption);
   let shown = "";
   app.watch((scene) => {
+    // Over the picture, the card would hide the very structure in one of four panels.
+    const home = byId(!app.isCompact() && byId("sidebar").offsetWidth ? "sidebar" : "cards");
+    if (holder.parentElement !== home) home.append(holder);
     caption.hidden = !scene.caption || app.namesHidden;
     words.textContent = scene.caption;
     const found = app.namesHidden ? undefined : resolve(app.atlas, scene.selected);
@@ -28,7 +31,9 @@ export function showCards(app) {
     holder.replaceChildren(found ? structureCard(app, found.hierarchy, found.structure) : "");
     holder.querySelectorAll("button")[focused]?.focus();
   });
-  app.stage.addEventListener("keydown", ({ key }) => key === "Escape" && deselect(app));
+  for (const element of [app.stage, holder]) {
+    element.addEventListener("keydown", ({ key }) => key === "Escape" && deselect(app));
+  }
 }
 
 /** @param {App} app */

@@ -69,13 +69,13 @@ export function showToolbar(app) {
 }
 
 /** @param {App} app */
-function hintFor({ atlas, layout }) {
+function hintFor({ atlas, layout, namesHidden }) {
   const touch = matchMedia("(pointer: coarse)").matches;
   const hints = [
     layout === "3d" ? "Drag to turn" : "Drag to move",
     `${touch ? "pinch" : "scroll"} to zoom`,
   ];
-  if (atlas.labels.length) hints.push(`${touch ? "tap" : "click"} to name`);
+  if (atlas.labels.length && !namesHidden) hints.push(`${touch ? "tap" : "click"} to name`);
   // What does not fit wraps out of sight, a whole hint at a time.
   return hints.map((hint) => hint.replaceAll(" ", "\u00a0")).join(" ·\u00a0");
 }
