@@ -10,10 +10,10 @@ from flask.typing import ResponseReturnValue
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
-from atlaspress.atlas.stored_views import clean_view
+from atlaspress.atlas.stored_views import clean_view, is_point
 from atlaspress.atlas.tours import TOUR_FORMAT, Step, parse_tour
 from atlaspress.atlas.views import State
-from atlaspress.server.author.sign_in import admit
+from atlaspress.server.author.sign_in import set_cookie
 from atlaspress.server.context import (
     NOT_HERE,
     current,
@@ -28,7 +28,6 @@ from atlaspress.server.teaching import lessons
 from atlaspress.server.teaching.classes import Class, Classes
 from atlaspress.server.teaching.following import POLL_MS
 from atlaspress.server.teaching.questions import Quiz, conceal
-from atlaspress.server.teaching.rates import rates
 from atlaspress.server.teaching.tour_routes import download, find_step, open_tour
 
 blueprint = Blueprint("classes", __name__)
@@ -42,22 +41,21 @@ _MOST_VIEW_BYTES = 100_000  # every student gets it, several times a second
 def join(code: str = "") -> ResponseReturnValue:
     if not (code := code or request.args.get("code", "")):
         return render_template("teaching/join.html")
-    rates().codes.spend()
+    current().rates.codes.spend()
     one = store().by_code(code)
     atlas = current().catalogue.filed_under(one.atlas) if one else None
     if not (one and atlas):
         return render_template("teaching/join.html", code=code[:20]), 404
     response = redirect(f"{request.script_root}/v/{atlas.manifest.id}/?class={one.id}")
-    # A reviewer's own cookie outlasts the class, and must not be replaced.
-    if one.secret and not current().access.may_view(request.environ, atlas.manifest):
-        admit(response, one.atlas, one.secret)
+    if one.secret:  # in a cookie of its own, since any other that the browser has may end sooner
+        set_cookie(response, f"class-{one.code}", one.secret, days=1)
     return response
 
 
 @blueprint.put(f"{_CLASS}/students/<student>")
 def enrol(class_id: str, student: str) -> ResponseReturnValue:
     """Joins, or with `name` renames."""
-    rates().joining.spend()
+    current().rates.joining.spend()
     one, _ = _open(class_id)
     if not store().sitting(_running(one)).enrol(student, json_body().get("name")):
         abort(409, "This class is full.")
@@ -72,8 +70,9 @@ def read_student(class_id: str, student: str) -> ResponseReturnValue:
 @blueprint.post(f"{_CLASS}/answers")
 def answer(class_id: str) -> ResponseReturnValue:
     """Takes `student`, `number` and `answer`. The reply says only that it has been kept."""
-    rates().answers.spend()
-    (one, atlas), body = _open(class_id), json_body()
+    current().rates.answers.spend()
+    body = json_body()  # first, because the question may close while it arrives
+    one, atlas = _open(class_id)
     sitting, student = store().sitting(one), str(body.get("student"))
     number = lessons.open_number(_running(one))
     if not number or number != body.get("number"):
@@ -231,8 +230,6 @@ def _pointer(sent: Any) -> dict[str, Any] | None:
     match sent:
         case None:
             return None
-        case {"solid": bool(solid), "point": [_, _, _] as point} if all(
-            isinstance(number, int | float) and abs(number) < 1e12 for number in point
-        ):
+        case {"solid": bool(solid), "point": point} if is_point(point):
             return {"solid": solid, "point": point}
     raise InputError("The pointer must be null, or have a 'point' and 'solid'.")
