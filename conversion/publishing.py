@@ -16,12 +16,11 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.files import PARTIAL, delete, write_bytes
 from atlaspress.atlas.folder import AtlasFolder
-from atlaspress.atlas.manifest import CHECKSUMS, FORMAT_VERSION, MANIFEST
+from atlaspress.atlas.manifest import CHECKSUMS, FORMAT_VERSION, MANIFEST, PART_FOLDERS
 from atlaspress.conversion.parts import Part
 
 _UNDER_WAY = ".atlaspress-publishing"  # marks a folder as ours before its first manifest is in it
 _LITTER = {".ds_store", "thumbs.db", "desktop.ini"}
-_PART_FOLDERS = ("layers", "display", "transforms", "pictures", "measurements", "tours")
 _SIGNATURE = re.compile(rb'"format":\s*"atlaspress",\s*"format_version":\s*(\d+)')
 
 
@@ -82,7 +81,7 @@ def remove_stale(root: Path, wanted: set[str]) -> None:
         with suppress(OSError):  # it still holds something
             folder.rmdir()
 
-    for name in _PART_FOLDERS:
+    for name in PART_FOLDERS:
         if (root / name).is_dir():
             sweep(root / name)
     for leftover in root.glob(f"{PARTIAL}*"):

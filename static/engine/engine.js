@@ -4,6 +4,7 @@
 import { blendInHalfFloatsIfNeeded, drawSilhouettesAsGlass } from "./blending.js";
 import { Cutter } from "./cutting.js";
 import { Density } from "./density.js";
+import { exactId } from "./ids.js";
 import { Layers } from "./layers.js";
 import { answerInfos, offerPlanes } from "./sources.js";
 
@@ -218,7 +219,7 @@ export class Engine {
     }
     if (!mouse.active) return undefined;
     const layer = this.layers.nameOf(mouse.pickedRenderLayer);
-    return { point: this.#toNm(mouse.position), layer, mesh: Number(mouse.pickedValue) };
+    return { point: this.#toNm(mouse.position), layer, mesh: exactId(mouse.pickedValue) };
   }
 
   /** The canvas holds its picture only until the browser next paints. */

@@ -1,5 +1,7 @@
 // Keeps Neuroglancer's layers as a list of specifications says, remaking them only when it must.
 
+import { exactId } from "./ids.js";
+
 /** @typedef {{name: string, type: string, visible?: boolean} & Record<string, any>} LayerSpec */
 
 /** @type {Record<string, (layer: any, value: any) => void>} */
@@ -70,7 +72,7 @@ export class Layers {
   valueAt(name, position) {
     const managed = this.#viewer.layerManager.getLayerByName(name);
     const drawn = managed?.visible ? managed.layer?.renderLayers[0] : undefined;
-    return Number(drawn?.getValueAt(Float32Array.from(position)) ?? 0);
+    return exactId(drawn?.getValueAt(Float32Array.from(position)) ?? 0);
   }
 
   /**

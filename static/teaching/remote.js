@@ -1,5 +1,7 @@
 // Requests to the server, and what they give (see server/teaching/presenting.py and lessons.py).
 
+import { parseWithIds } from "../engine/ids.js";
+
 /** @import {Api} from "../viewer/controls/api.js" */
 /** @import {Named} from "../viewer/naming.js" */
 /** @import {View} from "../viewer/view.js" */
@@ -68,7 +70,10 @@ export async function ask(api, method, path, body, patienceMs = PATIENCE_MS) {
     () => Promise.reject(silence),
   );
   if (response.status === 204) return undefined;
-  const content = await response.json().catch(() => undefined);
+  const content = await response
+    .text()
+    .then(parseWithIds)
+    .catch(() => undefined);
   if (response.ok) return content ?? Promise.reject(silence);
   const usual = response.status === 404 ? "There is nothing at this address." : silence.message;
   throw new Refusal(content?.error ?? usual, response.status);

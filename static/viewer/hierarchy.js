@@ -1,5 +1,6 @@
 // The structures of one label layer, and how a scene shows them.
 
+import { exactId } from "../engine/ids.js";
 import { corners, transform } from "./vectors.js";
 
 /** @import {Layer, Structure} from "./atlas.js" */
@@ -94,7 +95,7 @@ export class Hierarchy {
    * @param {Showing} showing
    */
   meshes(showing) {
-    const named = Object.keys(showing.looks).map((id) => this.byId.get(Number(id)));
+    const named = Object.keys(showing.looks).map((id) => this.byId.get(exactId(id)));
     const mixed = named.flatMap((structure) => this.lineage(structure).slice(1));
     const apart = new Set([...showing.opened, ...mixed.map(({ id }) => id)]);
     /** @type {(structure: Structure) => {structure: Structure, mesh: number, look: Look}[]} */

@@ -1,6 +1,7 @@
 // Starts the viewer. What the first picture needs is imported here; the controls come after it.
 
 import { Engine } from "../engine/engine.js";
+import { parseWithIds } from "../engine/ids.js";
 import { keepAddress, viewInAddress } from "./address.js";
 import { fetchAhead } from "./ahead.js";
 import { App } from "./app.js";
@@ -13,7 +14,7 @@ import { showPanes } from "./panes.js";
 const query = new URLSearchParams(location.search);
 const embedded = query.has("embed");
 const small = matchMedia("(max-width: 760px), (max-height: 500px)");
-const atlas = new Atlas(JSON.parse(byId("page-data").textContent ?? ""));
+const atlas = new Atlas(parseWithIds(byId("page-data").textContent ?? ""));
 document.body.classList.toggle("embedded", embedded);
 
 /** The view of the short link that led here. A static site's page cannot hold it, and fetches it. */
@@ -23,7 +24,7 @@ async function linkedView() {
   if (link && !shared) {
     const response = await fetch(new URL(`api/links/${encodeURIComponent(link)}`, atlas.root));
     if (!response.ok) throw new Error(`The link ${link} is unknown.`);
-    const found = await response.json();
+    const found = parseWithIds(await response.text());
     byId("still-caption").textContent = found.caption || atlas.page.title;
     if (found.picture) showStill(new URL(found.picture, atlas.root).href);
     shared = found;

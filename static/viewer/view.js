@@ -1,6 +1,7 @@
 // Views: Neuroglancer states, with our scene under one key (see atlas/views.py). A view may come
 // from anyone's link, so every value is checked, and what is wrong or left out takes its default.
 
+import { exactId } from "../engine/ids.js";
 import { firstCamera, LAYOUTS, refit } from "./camera.js";
 import { firstScene, LONGEST_TEXT, resolve } from "./scene.js";
 import { clamp, length, unit } from "./vectors.js";
@@ -189,7 +190,7 @@ function readImageLook(look, stated) {
  */
 function readShowing(showing, { all, looks, opened, lines }) {
   if (LOOKS.includes(all)) showing.all = all;
-  if (opened) showing.opened = list(opened).filter(Number.isInteger);
+  if (opened) showing.opened = list(opened).map(exactId).filter(Boolean);
   showing.lines = flag(lines, false);
   if (!looks) return;
   const entries = Object.entries(table(looks));
@@ -219,7 +220,7 @@ function readCut({ mode, point, normal, thickness, angle }, units) {
  * @returns {StructureRef | null}
  */
 function readRef(atlas, value) {
-  const ref = { layer: text(table(value).layer), id: Number(table(value).id) };
+  const ref = { layer: text(table(value).layer), id: exactId(table(value).id) };
   return resolve(atlas, ref) ? ref : null;
 }
 

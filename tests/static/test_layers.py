@@ -77,7 +77,7 @@ def test_centre_lines_run_within_their_faded_structures(visitor, tmp_path):
 
 def test_a_large_hierarchy_opens_merged_and_can_be_searched_and_taken_apart(visitor, tmp_path):
     """256 cubes, in 16 rows, in 4 blocks: cubes are green, and whatever merges them is red."""
-    ids = 614_454_000 + np.arange(256, dtype=np.uint32)  # as large as the Allen atlas's
+    ids = 2**63 + np.arange(256, dtype=np.uint64)  # as doubles, these would all be one id
     cubes = ids.reshape(1, 16, 16).repeat(3, 0).repeat(6, 1)
     tifffile.imwrite(tmp_path / "cubes.tif", cubes.repeat(6, 2), photometric="minisblack")
     rows = [f"{ids[i]},Cube {i + 1},#00ff00,{1000 + i // 16}" for i in range(256)]
@@ -92,6 +92,9 @@ def test_a_large_hierarchy_opens_merged_and_can_be_searched_and_taken_apart(visi
         assert hued(visit.pixels("xy"), "green").mean() > 0.3
         assert 4 <= len({url for url in visit.requests if ".index" in url}) <= 50
         assert hued(visit.pixels("3d"), "red").sum() > 2 * hued(visit.pixels("3d"), "green").sum()
+
+        visit.page.mouse.move(*visit.where([51, 45, 1.5], "xy"))
+        assert visit.pane("xy").locator(".tip").get_by_text("Cube").inner_text() == "Cube 121"
 
         visit.page.get_by_role("searchbox").fill("cube 25")
         found = visit.page.locator(".entry:visible .name").all_inner_texts()
