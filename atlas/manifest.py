@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 FORMAT_VERSION = 1
 MANIFEST = "atlas.json"
 CHECKSUMS = "checksums.json"  # in each part: {relative path: [bytes, XXH3-64 in hex]}
+PART_FOLDERS = ("layers", "display", "transforms", "pictures", "measurements", "tours")
 
 ATLAS_ID = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
 
@@ -63,7 +64,7 @@ class DisplayCopy(Record):
 class Layer(Record):
     """One volume of images or of labels."""
 
-    name: str  # "group/structure" for each structure of a segmenter
+    name: Address  # "group/structure" for each structure of a segmenter
     kind: Literal["image", "labels"]
     description: str = ""
     computed: bool = False  # made by a model, a fit or an operation rather than observed or drawn
@@ -102,6 +103,11 @@ class Sections(Record):
     spacing_nm: float  # between planes
     registration: str = "none"
     transforms: Address | None = None
+
+    @property
+    def absent(self) -> set[int]:
+        """The numbers of those that are filled in."""
+        return {*self.missing, *self.excluded}
 
 
 class Manifest(Record):
