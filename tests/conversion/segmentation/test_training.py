@@ -74,7 +74,7 @@ def test_the_card_and_the_report_tell_of_the_training(trained):
     assert dice == pytest.approx(drawn.dice(found, masks["bar"]))
     report = model.with_suffix(".report.html").read_text("utf-8")
     assert f"{dice:.3f}" in report
-    assert (report.count("<img"), report.count('role="img"')) == (2, 2)
+    assert (report.count("<img"), report.count("<svg")) == (2, 2)
     assert not list(model.parent.glob("*checkpoint*"))
 
 
