@@ -19,7 +19,14 @@ from atlaspress.conversion.staining.preparation import Preparation, prepare_map,
 from atlaspress.conversion.staining.report import MEANING, SCORES, gallery, unexplained
 from atlaspress.conversion.staining.scores import fidelity, likeness, mean_colour, unevenness
 from atlaspress.conversion.staining.slides import best_glass, glass_colour, prepare_slide
-from atlaspress.conversion.staining.weak import WeakPair, match_scans, open_pairs, read_slide
+from atlaspress.conversion.staining.weak import (
+    WeakPair,
+    match_scans,
+    no_tissue,
+    open_pairs,
+    read_slide,
+    say_blank,
+)
 
 _SHOWN_SECTIONS = 12
 
@@ -75,6 +82,9 @@ def evaluate_stain(
         for pair in pairs:
             ours = read_slide(pair.section)
             theirs, tissue = _slide_on(ours, pair, white, aligned)
+            advance()
+            if not tissue.any():
+                continue
             pictures, faithful = {"Computed stain": ours, "Slide": theirs}, None
             if source := maps.get(pair.name):
                 grey = np.nan_to_num(to_grey(source.read()), posinf=0, neginf=0)
@@ -85,7 +95,10 @@ def evaluate_stain(
             colours.append((mean_colour(ours, tissue), mean_colour(theirs, tissue)))
             if report is not None and len(scores) <= _SHOWN_SECTIONS:
                 shown += gallery(pair.name, pictures)
-            advance()
+    if not scores:
+        raise no_tissue(pairs)
+    if not quiet:
+        say_blank(pairs, {section.name for section in scores})
     result = StainScores(scores, *map(unevenness, zip(*colours, strict=True)))
     if report is not None:
         scored = table(["Section", *SCORES], [*scores, result.mean])
@@ -127,8 +140,6 @@ def _slide_on(stained: Array, pair: WeakPair, white: Array, aligned: bool) -> tu
         raise InputError(
             f"{pair.slide.origin} and {pair.section.origin} differ in size. Omit --aligned."
         )
-    if not tissue.any():
-        raise InputError(f"No tissue was found in {pair.slide.origin}. Take it out of the folder.")
     return cv2.transform(pixels, np.diag(white / 255)), tissue
 
 

@@ -28,10 +28,11 @@ from atlaspress.conversion.staining.slides import (
     prepare_slide,
     transfer_colour,
 )
-from atlaspress.conversion.staining.weak import WeakPair, read_slide
+from atlaspress.conversion.staining.weak import WeakPair, coarse_correlation, no_tissue, read_slide
 
 _LEAST_SHOWN = 0.85  # of the slides' tissue, that the inputs must show for their outline to count
 _HEADROOM = 0.15
+_FEWEST_TISSUE_PIXELS = 100
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,12 @@ class TrainingSet:
 def prepare_pairs(
     weak: Sequence[WeakPair], preset: Preset, reference: Array | None = None
 ) -> TrainingSet:
-    """Prepare inputs and slides; `reference` is a slide whose colours all others should take."""
+    """Prepare the pairs that show tissue. All slides take the colours of a `reference` slide."""
     slides = [prepare_slide(read_slide(pair.slide)) for pair in weak]
     preparation = _choose_preparation(weak, slides, preset)
-    pairs = [_prepared(pair, slide, preparation) for pair, slide in zip(weak, slides, strict=True)]
+    found = (_prepared(pair, slide, preparation) for pair, slide in zip(weak, slides, strict=True))
+    if not (pairs := [pair for pair in found if pair]):
+        raise no_tissue(weak)
     counts = sum(histogram(pair.levels[pair.tissue]) for pair in pairs) + np.zeros(256)
     together = preset.equalise == "together"
     if together:
@@ -97,12 +100,13 @@ def _choose_preparation(
     """Polarity, scale and background, from all the inputs together."""
     overviews = [pair.section.overview(overview_shrink(pair.section.shape)) for pair in weak]
     greys = [np.nan_to_num(to_grey(overview), posinf=0, neginf=0) for overview in overviews]
-    bright = sum(map(_agreement, greys, slides)) >= 0
+    densities = (EMPTY - density_levels(slide.pixels) for slide in slides)
+    bright = sum(map(coarse_correlation, greys, densities)) >= 0
     low, high = np.percentile(np.concatenate([g[::2, ::2].ravel() for g in greys]), (0.02, 99.98))
     if low == high:
         raise InputError(f"{weak[0].section.origin} and the other inputs are blank. Check them.")
     room = _HEADROOM * (high - low)
-    limits = (min(low, 0.0), high + room) if bright else (low - room, high)
+    limits = (_ground(low, high, slides), high + room) if bright else (low - room, high)
     pooled = Preparation(bright_tissue=bright, limits=limits, dtype=weak[0].section.dtype.name)
     levels = [smoothed(to_levels(overview, pooled)) for overview in overviews]
     threshold = triangle_threshold(sum(map(histogram, levels)) + np.zeros(256))
@@ -119,21 +123,20 @@ def _choose_preparation(
     return chosen.model_copy(update={"repair_vessels": preset.repair_vessels})
 
 
-def _agreement(grey: Array, slide: Slide) -> float:
-    """The correlation of an input with its slide's density, too coarsely to need alignment."""
-    a, b = (
-        cv2.resize(picture.astype(np.float32), (12, 12), interpolation=cv2.INTER_AREA)
-        for picture in (grey, EMPTY - density_levels(slide.pixels))
-    )
-    return float(np.mean((a - a.mean()) * (b - b.mean())) / (a.std() * b.std() or 1.0))
+def _ground(low: float, high: float, slides: Sequence[Slide]) -> float:
+    """The value of no tissue in bright inputs: zero, unless a detector has added much to it."""
+    if low < _HEADROOM * (high - low):
+        return min(low, 0.0)
+    if all(slide.glass is not None for slide in slides):
+        return low
+    return max(0.0, 2 * low - high)  # the dimmest pixels may be tissue
 
 
-def _prepared(weak: WeakPair, slide: Slide, preparation: Preparation) -> Pair:
+def _prepared(weak: WeakPair, slide: Slide, preparation: Preparation) -> Pair | None:
     prepared = prepare_map(weak.section, preparation)
     tissue = prepared.tissue(prepared.box)
-    for mask, what in ((tissue, weak.section.origin), (slide.tissue, weak.slide.origin)):
-        if np.count_nonzero(mask) < 100:
-            raise InputError(f"No tissue was found in {what}. Take that pair out of the folders.")
+    if min(map(np.count_nonzero, (tissue, slide.tissue))) < _FEWEST_TISSUE_PIXELS:
+        return None
     levels = prepared.levels(prepared.box)
     return Pair(weak.name, levels, tissue, prepared.table, slide, density_levels(slide.pixels))
 

@@ -195,7 +195,7 @@ def _check_units(section: Section, overview: Array, preparation: Preparation) ->
         return
     low, high = preparation.limits
     rescaled = section.dtype.name != preparation.dtype or grey.max() <= 1
-    faint = rescaled and grey.max() < low + _FAINTEST * (high - low)
+    faint = grey.max() < low + rescaled * _FAINTEST * (high - low)
     if faint or np.mean(grey > high + _FAINTEST * (high - low)) > _MOST_SATURATED:
         raise InputError(
             f"{section.origin} holds values from {grey.min():.3g} to {grey.max():.3g}, but the "

@@ -46,7 +46,7 @@ def prepare_slide(pixels: Array) -> Slide:
     overview = shrunk(pixels, overview_shrink(pixels.shape))
     glass = glass_colour(overview)
     if glass is None:
-        return Slide(pixels, np.ones(pixels.shape[:2], bool), None)
+        return Slide(pixels, np.full(pixels.shape[:2], overview.max() >= _BLACK), None)
     # The channel that is absorbed most shows pale tissue best.
     darkest = _balanced(overview, glass).min(axis=2)
     darkest[_padding(overview)] = EMPTY

@@ -23,7 +23,7 @@ from atlaspress.conversion.staining.levels import overview_shrink
 from atlaspress.conversion.staining.pairs import TrainingSet, prepare_pairs
 from atlaspress.conversion.staining.presets import PARTS, PRESETS, Equalise, Part, Preset
 from atlaspress.conversion.staining.report import write_training_report
-from atlaspress.conversion.staining.weak import WeakPair, open_pairs, read_slide
+from atlaspress.conversion.staining.weak import WeakPair, open_pairs, read_slide, say_blank
 from atlaspress.conversion.tasks import available_cores
 
 if TYPE_CHECKING:
@@ -70,6 +70,8 @@ def train_stain(
     }
     with replacing_model(path) as unfinished:
         data = prepare_pairs(pairs, chosen, slide)
+        if not quiet:
+            say_blank(pairs, {pair.name for pair in data.pairs})
         trainer = _train(data, chosen, parts, seed, checkpoint, workers, quiet)
         white = tuple(round(value) for value in data.white)
         write_model(unfinished, trainer.finished(), data.preparation, size, white, record)

@@ -2,10 +2,11 @@
 
 import math
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from atlaspress.atlas.errors import InputError
@@ -15,10 +16,14 @@ from atlaspress.conversion.models.resampling import resampled, scaled_shape
 from atlaspress.conversion.models.scans import Scan, open_scans
 from atlaspress.conversion.models.suitability import PixelSize, same_size
 from atlaspress.conversion.sections import Section
+from atlaspress.conversion.staining.levels import overview_shrink
+from atlaspress.conversion.staining.preparation import to_grey
 
 MOST_PIXELS = 100_000_000  # of one section
 _FEWEST_PIXELS = 32  # of a side
 _LIKE_SIZE = 1.5
+_SAME_RATIO = 0.02
+_COMPARED_PAIRS = 12
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,9 @@ def open_pairs(
         print(f"Using {len(matched)} pairs; {spare} more files have no partner.", file=sys.stderr)
     size = next(filter(None, (scan.pixel_size_nm for scan, _ in matched)), None)
     pairs = [WeakPair(a.name, _at(a, size), _at(b, size)) for a, b in matched]
+    unstated = not all(a.pixel_size_nm and b.pixel_size_nm for a, b in matched)
+    if unstated and _show_one_field(pairs):
+        pairs = [replace(p, slide=resampled(p.slide, p.section.shape[:2])) for p in pairs]
     for pair in pairs:
         _check_size(pair.section)
         _check_size(pair.slide)
@@ -75,6 +83,50 @@ def read_slide(section: Section) -> Array:
         full = 1.0 if top < 2 else 2.0 ** max(8, math.ceil(math.log2(top + 1))) - 1
         pixels = np.clip(pixels * (255 / full) + 0.5, 0, 255).astype(np.uint8)
     return np.ascontiguousarray(np.broadcast_to(pixels, (*section.shape[:2], 3)))
+
+
+def no_tissue(pairs: Sequence[WeakPair]) -> InputError:
+    return InputError(
+        f"No pair shows tissue in both its pictures, such as {pairs[0].section.origin} and "
+        f"{pairs[0].slide.origin}. Check the folders."
+    )
+
+
+def say_blank(pairs: Sequence[WeakPair], kept: Collection[str]) -> None:
+    """Name the pairs that are left out."""
+    if blank := [pair.name for pair in pairs if pair.name not in kept]:
+        print(f"Left out, since they show no tissue: {', '.join(blank)}", file=sys.stderr)
+
+
+def coarse_correlation(one: Array, other: Array) -> float:
+    """Of two grey pictures of one field and any sizes, too coarsely to need alignment."""
+    a, b = (
+        cv2.resize(picture.astype(np.float32), (12, 12), interpolation=cv2.INTER_AREA)
+        for picture in (one, other)
+    )
+    return float(np.mean((a - a.mean()) * (b - b.mean())) / (a.std() * b.std() or 1.0))
+
+
+def _show_one_field(pairs: Sequence[WeakPair]) -> bool:
+    """Whether slides that are all one multiple of their images have other pixels, not margins."""
+    ratios = _ratios(pairs)
+    if np.ptp(np.log(ratios)) > _SAME_RATIO or np.abs(np.log(ratios)).max() < _SAME_RATIO:
+        return False
+    whole = middle = 0.0
+    for pair in pairs[:_COMPARED_PAIRS]:
+        small, large = sorted((pair.section, pair.slide), key=lambda section: section.shape[0])
+        share = small.shape[0] / large.shape[0]
+        a, b = (to_grey(s.overview(overview_shrink(s.shape))) for s in (small, large))
+        a, b = (np.nan_to_num(grey, posinf=0, neginf=0) for grey in (a, b))
+        top, left = (int(side * (1 - share) / 2) for side in b.shape)
+        whole += coarse_correlation(a, b)
+        middle += coarse_correlation(a, b[top : len(b) - top, left : b.shape[1] - left])
+    return abs(whole) >= abs(middle)
+
+
+def _ratios(pairs: Sequence[WeakPair]) -> Array:
+    """The rows and the columns of each slide, over those of its image."""
+    return np.array([np.divide(p.slide.shape[:2], p.section.shape[:2]) for p in pairs])
 
 
 def _at(scan: Scan, size: PixelSize | None) -> Section:
@@ -97,8 +149,7 @@ def _check_size(section: Section) -> None:
 
 def _check_scale(pairs: Sequence[WeakPair]) -> None:
     """Stop if the slides are all much larger or smaller than their images."""
-    ratios = np.array([np.divide(p.slide.shape[:2], p.section.shape[:2]) for p in pairs])
-    typical = np.median(ratios, axis=0)
+    typical = np.median(_ratios(pairs), axis=0)
     if typical.min() > _LIKE_SIZE or typical.max() < 1 / _LIKE_SIZE:
         raise InputError(
             f"Slides such as {pairs[0].slide.origin} are {typical.mean():.2g} times as wide as "

@@ -21,6 +21,7 @@ from atlaspress.conversion.staining.pairs import prepare_pairs
 from atlaspress.conversion.staining.presets import PARTS, PRESETS
 from atlaspress.conversion.staining.training import train_stain
 from atlaspress.conversion.staining.weak import open_pairs
+from tests.series import section_of
 
 torch = pytest.importorskip("torch")
 
@@ -160,6 +161,33 @@ def test_dark_tissue_on_a_light_ground_is_recognised(folder, tmp_path, data):
     assert data.preparation.bright_tissue
     assert not inverted.preparation.bright_tissue
     assert cv2.absdiff(inverted.pairs[0].levels, data.pairs[0].levels).max() <= 1
+
+
+def test_a_detectors_offset_changes_no_level(folder, tmp_path, data):
+    for path in (folder / "inputs").iterdir():
+        write_tiff(tmp_path / path.name, 500 + tifffile.imread(path), SIZE)
+    pairs, _ = open_pairs(tmp_path, folder / "targets", None, None, quiet=True)
+    raised = prepare_pairs(pairs, PRESETS["light"])
+    assert np.abs(raised.pairs[0].levels - data.pairs[0].levels.astype(int)).mean() < 2
+
+
+@pytest.mark.parametrize("glass", [0, 240])
+def test_a_pair_with_a_blank_slide_is_left_out(folder, glass):
+    pairs, _ = open_pairs(folder / "inputs", folder / "truth", None, None, quiet=True)
+    pairs[1] = replace(pairs[1], slide=section_of(np.full((144, 192, 3), glass, np.uint8)))
+    assert [pair.name for pair in prepare_pairs(pairs, PRESETS["light"]).pairs] == ["s5", "s35"]
+    with pytest.raises(InputError, match="No pair shows tissue"):
+        prepare_pairs(pairs[1:2], PRESETS["light"])
+
+
+@pytest.mark.parametrize("finer", [True, False])
+def test_finer_slides_of_no_stated_size_are_told_from_ones_with_a_margin(folder, tmp_path, finer):
+    for path in (folder / "truth").iterdir():
+        slide = tifffile.imread(path)
+        framed = np.pad(slide, ((24, 24), (32, 32), (0, 0)), "edge")
+        tifffile.imwrite(tmp_path / path.name, cv2.resize(slide, (256, 192)) if finer else framed)
+    pairs, _ = open_pairs(folder / "inputs", tmp_path, None, None, quiet=True)
+    assert pairs[0].slide.shape[:2] == ((144, 192) if finer else (192, 256))
 
 
 @pytest.mark.parametrize(
