@@ -30,8 +30,7 @@ class Placement:
 def place_tiles(files: Sequence[Path], fit: Fit) -> list[Placement]:
     """A placement for every file, from the table of positions or else from the files' numbers."""
     if fit.positions is None:
-        numbered = {0: files[0]} if len(files) == 1 else number_files(files)
-        return [Placement(path, number) for number, path in sorted(numbered.items())]
+        return [Placement(path, number) for number, path in number_files(files).items()]
     sheet = read_sheet(fit.positions, _COLUMNS)
     placed: dict[Path, Placement] = {}
     known = _by_name(files)

@@ -34,6 +34,7 @@ from atlaspress.conversion.workshop import Workshop
 _MOST_SAMPLES = 250_000_000  # of one volume, once averaged
 _ENOUGH_PROFILES = 64
 _MOST_DOUBT = 1.0  # per millimetre
+_LEAST_SCATTERING = 0.5  # per millimetre; any tissue has more
 _GOLDEN = 0.618034
 
 
@@ -76,7 +77,7 @@ def fit_layer(
         by_section.setdefault(placement.section, []).append(tile.stamp)
     folders = {k: workshop.folder("scattering", fit, optics, v) for k, v in by_section.items()}
     paths = [folders[p.section] / f"{t.stamp}.npy" for p, t in zip(placements, tiles, strict=True)]
-    shapes = workshop.run(
+    fitted = workshop.run(
         f"Fitting {name}",
         (
             Task(partial(_fit_tile, tile, fit, optics, path), path.with_suffix(".done"))
@@ -84,6 +85,12 @@ def fit_layer(
         ),
         memory=memory,
     )
+    shapes, highest = zip(*fitted, strict=True)
+    if max(highest) < _LEAST_SCATTERING:
+        raise InputError(
+            f"In no volume of '{name}', such as {tiles[0].path}, does the signal fall with depth "
+            "below a surface. Check 'values' and 'depth_axis', and save the air before the tissue."
+        )
     sections = _stitched(name, layer.fit, list(zip(placements, shapes, paths, strict=True)))
     size = fit.pixel_size[0] * n, fit.pixel_size[1] * n
     return [Series(name=name, sections=sections, pixel_size_nm=size, spacing_nm=spacing)]
@@ -166,13 +173,15 @@ def _optics(name: str, tiles: Sequence[_Tile], fit: Fit) -> Optics:
     if optics.doubt > _MOST_DOUBT:
         raise InputError(
             f"The volumes of '{name}' do not show their focus clearly: every map could be off by "
-            f"{optics.doubt:.1f} per mm. Give 'focus' and 'rayleigh_range' within 'fit'."
+            f"{optics.doubt:.1f} per mm. Give 'focus' and 'rayleigh_range' within 'fit', if "
+            "'values' and 'depth_axis' are right."
         )
     return optics
 
 
-def _fit_tile(tile: _Tile, fit: Fit, optics: Optics, path: Path) -> tuple[int, int]:
+def _fit_tile(tile: _Tile, fit: Fit, optics: Optics, path: Path) -> tuple[tuple[int, int], float]:
+    """Write a tile's maps, and give their shape and the scattering of its densest hundredth."""
     maps = fit_scan(_read(tile, fit), fit, optics)
     with replacing(path) as unfinished:
         np.save(unfinished, maps)
-    return maps.shape[0], maps.shape[1]
+    return (maps.shape[0], maps.shape[1]), float(np.percentile(maps[..., 0], 99))

@@ -155,9 +155,8 @@ def _amplitude(page: Array, fit: Fit, origin: str) -> Array:
 
 def _averaged(plane: Array, n: int) -> tuple[Array, Array]:
     """An en-face plane averaged, and a few of its values as they were."""
-    return plane if n == 1 else shrunk(plane[..., None], n)[..., 0], plane[
-        ::_SPARSE, ::_SPARSE
-    ].copy()
+    averaged = plane if n == 1 else shrunk(plane[..., None], n)[..., 0]
+    return averaged, plane[::_SPARSE, ::_SPARSE].copy()
 
 
 def _averaged_scans(scans: Iterator[Array], n: int) -> Iterator[tuple[Array, Array]]:

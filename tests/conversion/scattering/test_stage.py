@@ -104,6 +104,20 @@ def test_a_ready_made_map_is_not_taken_for_a_volume(folder, workshop):
         layer(folder, workshop)
 
 
+def test_volumes_that_are_upside_down_are_refused(folder, workshop):
+    for path in (folder / "oct").iterdir():
+        tifffile.imwrite(path, tifffile.imread(path)[::-1])
+    with pytest.raises(InputError, match="does the signal fall with depth"):
+        layer(folder, workshop)
+
+
+def test_a_lone_volume_keeps_its_section_number(folder):
+    (folder / "oct" / "a.tif").unlink()
+    (folder / "oct" / "b.tif").rename(folder / "oct" / "s12.tif")
+    (folder / "atlas.toml").write_text(RECIPE.replace('positions = "tiles.csv"', OPTICS))
+    assert fit_maps(folder, folder / "maps", workers=1, quiet=True)[0].name == "section_0012.tif"
+
+
 def test_a_focus_that_the_volumes_do_not_show_is_asked_for(folder, workshop):
     rng = np.random.default_rng(0)
     for name in "ab":
