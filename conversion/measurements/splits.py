@@ -13,7 +13,7 @@ from atlaspress.atlas.hierarchy import select_structures, structures_by_layer
 from atlaspress.atlas.manifest import Layer
 from atlaspress.atlas.spreadsheets import read_sheet
 from atlaspress.atlas.transforms import to_atlas
-from atlaspress.atlas.voxels import NM_PER_MM, layer_to_world
+from atlaspress.atlas.voxels import NM_PER_MM, layer_to_world, section_numbers_of
 from atlaspress.conversion.measurements.dividers import Curves, Divider, Plane, Side
 from atlaspress.conversion.measurements.settings import Split
 from atlaspress.conversion.registration.points import require_pixels
@@ -67,6 +67,13 @@ def _divider(atlas: AtlasFolder, layer: Layer, split: Split) -> Divider:
             raise InputError(
                 f"{split.curves} has a curve on section {number}, but the sections run from "
                 f"{sections.first} to {sections.last}. Correct its number."
+            )
+    if sections.registration != "none":  # where another section would lie is not known
+        aligned = set(section_numbers_of(atlas, layer)) - sections.absent
+        if not (drawn := {number: xy for number, xy in drawn.items() if number in aligned}):
+            raise InputError(
+                f"Every curve in {split.curves} is on a section that is missing, excluded or "
+                "skipped by 'every'. Draw one on a section of the atlas."
             )
     curves = [
         to_atlas(atlas, n, index_to_nm(xy, sections.pixel_size_nm)) for n, xy in drawn.items()

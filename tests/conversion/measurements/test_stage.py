@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import nibabel
@@ -14,6 +15,8 @@ from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.reader import measure, open_atlas
 from atlaspress.cli import main
 from atlaspress.conversion.build import build
+from atlaspress.conversion.measurements.settings import Split
+from atlaspress.conversion.measurements.splits import sides_of
 from tests import projects
 from tests.labels import ball, centres
 from tests.projects import edit, write_project, write_sections
@@ -252,3 +255,15 @@ def test_parents_empty_layers_and_holes_in_an_image_are_measured(tmp_path):
     assert column("fibres", "profiles") == [3, 3]
     assert column("thickness", "region") == ["", "Lung"]
     assert column("profiles", "normalised")[::5] == [0, None, 1]
+
+
+def test_a_curve_on_a_section_that_was_not_registered_is_not_used(project):
+    atlas = open_atlas(project / "atlas")
+    sections = atlas.manifest.sections.model_copy(
+        update={"registration": "rigid", "excluded": (1,)}
+    )
+    atlas = replace(atlas, manifest=atlas.manifest.model_copy(update={"sections": sections}))
+    split = Split.model_construct(sides=("top", "bottom"), curves=project / "curves.csv")
+    [(curves, _)] = sides_of(atlas, atlas.layer("shapes"), {"floor": split})["top"]
+    # The one curve left runs along the centres of row 95.
+    assert curves.distances(np.array([(9000.0, 191_000.0, 0.0)])) == pytest.approx(0, abs=1)
