@@ -135,5 +135,4 @@ def _scaling(subtract: Sequence[float], divide_by: Sequence[float], channels: in
         raise InputError(f"Cannot divide by {list(divide_by)}. Give finite numbers above zero.")
     # Dividing by a type's largest value is the one case that tells the images' scale for certain.
     dtype = {255: "uint8", 65535: "uint16"}.get(scale.max())
-    bright = np.full(channels, 255.0).tolist() if dtype == "uint8" else None
-    return Scaling(offset=offset.tolist(), scale=scale.tolist(), dtype=dtype, bright=bright)
+    return Scaling(offset=offset.tolist(), scale=scale.tolist(), dtype=dtype)

@@ -72,6 +72,12 @@ def check_scans(model: Model, scans: Sequence[Scan], *, quiet: bool) -> None:
     path, card, notes = model.path, model.card, set()
     for scan in scans:
         section, size = scan.section, scan.pixel_size_nm
+        if len(scans) == 1 and len(scan.files) > card.channels:  # as when a shell expands *.tif
+            raise InputError(
+                f"{path} takes {card.channels} channel{'s' * (card.channels > 1)}, but got "
+                f"{len(scan.files)}: each file named, from {scan.files[0]} on, counts as one. "
+                "For many sections, name their folder, or a pattern in quotes."
+            )
         what = ", ".join(map(str, scan.files))
         check_channels(path, card, scan.channel_names, section.shape[2], what)
         if shrink_for(path, card, size, section.origin) != (1, 1) and size and card.pixel_size_nm:

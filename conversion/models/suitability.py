@@ -70,7 +70,7 @@ def check_values(path: Path, card: Card, sections: Sequence[Section]) -> str | N
     type is checked on its own, so that one file saved otherwise is not missed.
     """
     scaling = card.normalisation
-    if not isinstance(scaling, Scaling) or scaling.bright is None:
+    if not isinstance(scaling, Scaling) or scaling.dtype is None:
         return None
     kinds = dict.fromkeys(section.dtype for section in sections)
     warnings = [_check_series(path, scaling, [s for s in sections if s.dtype == k]) for k in kinds]
@@ -79,33 +79,29 @@ def check_values(path: Path, card: Card, sections: Sequence[Section]) -> str | N
 
 def _check_series(path: Path, scaling: Scaling, sections: Sequence[Section]) -> str | None:
     chosen = np.unique(np.linspace(0, len(sections) - 1, _SAMPLED_SECTIONS).astype(int))
-    bright = np.max([_bright(sections[index], scaling) for index in chosen], axis=0)
-    trained = np.maximum(np.abs(scaling.bright or 0), scaling.scale)
-    first, ratios = sections[0], bright / trained
-    dim = ratios.max() < 1 / MOST_GAIN and first.dtype.name != scaling.dtype
-    if dim or bright.max() > MOST_GAIN * trained.max():
-        raise InputError(
-            f"{path} was trained on {scaling.dtype} images with values up to about "
-            f"{trained.max():.4g}, but {first.origin} and its series are {first.dtype} and reach "
-            f"{bright.max():.4g}. Save them as the training images were, or train on these."
-        )
-    if _within(bright, trained, _DOUBTFUL_GAIN):
-        return None
-    wanted, found = (", ".join(f"{value:.4g}" for value in row) for row in (trained, bright))
+    bright, corrected = np.max([_bright(sections[index], scaling) for index in chosen], axis=0)
+    first, trained = sections[0], np.maximum(np.abs(scaling.bright or 0), scaling.scale)
+    wanted, found = (", ".join(f"{value:.5g}" for value in row) for row in (trained, bright))
     problem = (
-        f"{path} was trained on values up to about {wanted}, but {first.origin} and its series "
-        f"reach {found}."
+        f"{path} was trained on {scaling.dtype} images with values up to about {wanted}, but "
+        f"{first.origin} and its series are {first.dtype} and reach {found}."
     )
+    dim = (corrected < trained / MOST_GAIN).all() and first.dtype.name != scaling.dtype
+    if dim or corrected.max() > MOST_GAIN * trained.max():
+        raise InputError(f"{problem} Save them as the training images were, or train on these.")
+    if scaling.bright is None or _within(bright, trained, _DOUBTFUL_GAIN):
+        return None
     if _within(np.sort(bright), np.sort(trained), _DOUBTFUL_GAIN**0.5):
         raise InputError(f"{problem} Give the channels in the model's order.")
-    return f"{problem} Check its results closely, or draw on some of these."
+    doubtful = not _within(corrected, trained, _DOUBTFUL_GAIN)
+    return f"{problem} Check its results closely, or draw on some of these." if doubtful else None
 
 
 def _bright(section: Section, scaling: Scaling) -> Array:
-    """The size of each channel's bright values, once exposure is made up for."""
+    """The size of each channel's bright values: as they are, and with exposure made up for."""
     sample = sample_pixels(section)
-    gain, shift = exposure_change(sample, scaling)
-    return np.asarray(np.abs(brightness(sample) - shift) / gain)
+    bright, (gain, shift) = brightness(sample), exposure_change(sample, scaling)
+    return np.abs([bright, (bright - shift) / gain])
 
 
 def _within(one: Array, other: Array, factor: float) -> bool:

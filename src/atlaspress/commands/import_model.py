@@ -52,6 +52,6 @@ def command(**options: Any) -> None:
     if card.logits:
         click.echo("Its outputs are not probabilities, so a sigmoid will be applied to them.")
     click.echo(
-        f"Wrote {options['output']}: {card.channels} channels in, a halo of {card.halo} pixels, "
-        f"sizes in multiples of {card.size_multiple}."
+        f"Wrote {options['output']}: {card.channels} channel{'s' * (card.channels > 1)} in, "
+        f"a halo of {card.halo} pixels, sizes in multiples of {card.size_multiple}."
     )

@@ -115,6 +115,10 @@ def test_nameless_channels_in_another_order_are_told_by_their_values(tmp_path):
             "trained on uint16 images with values up to about 4000",
         ),
         (
+            {"normalisation": Scaling(offset=[0], scale=[65535], dtype="uint16")},
+            "are uint8 and reach 255",
+        ),
+        (
             {"normalisation": Scaling(offset=[0], scale=[0.2], dtype="float32", bright=[1])},
             "are uint8 and reach 255",
         ),
@@ -126,6 +130,11 @@ def test_images_unlike_the_models_get_a_message_and_no_mask(tmp_path, folders, c
     assert result.exit_code == 2
     assert message in result.output
     assert not (tmp_path / "out").exists()
+
+
+def test_sections_that_are_named_one_by_one_are_not_taken_for_channels(tmp_path, folders):
+    with pytest.raises(InputError, match="name their folder"):
+        predict(models.write_identity(tmp_path / "m.onnx"), [*folders[0].iterdir()], tmp_path)
 
 
 def test_a_channel_that_lacks_a_section_is_refused(tmp_path, folders):
