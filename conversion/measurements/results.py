@@ -1,13 +1,12 @@
 """What a measurement gives, and the folder that the atlas page shows it from."""
 
-import io
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from atlaspress.atlas.files import write_bytes, write_json
-from atlaspress.atlas.spreadsheets import write_csv
+from atlaspress.atlas.spreadsheets import csv_file
 
 
 class Table(NamedTuple):
@@ -48,10 +47,7 @@ def write_results(out: Path, results: Iterable[Result]) -> None:
     for result in results:
         entry = {"title": result.title, "note": result.note, "file": result.file}
         if isinstance(result, Table):
-            text = io.StringIO(newline="")
-            write_csv(text, result.header, result.rows)
-            # Without the byte order mark, Excel reads names with accents wrongly.
-            write_bytes(out / result.file, text.getvalue().encode("utf-8-sig"))
+            write_bytes(out / result.file, csv_file(result.header, result.rows))
             index["tables"].append(entry)
         elif isinstance(result, Plot):
             write_bytes(out / result.file, result.content)

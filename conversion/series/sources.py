@@ -107,13 +107,13 @@ def _labelled(
     if not stack.overlapping:
         structures = {s.id: s for s in (*stack.structures, *table)}
         return [as_labels(replace(series, structures=tuple(structures.values())), workshop)]
-    structures = as_listed(stack.structures, table)
+    masks = as_listed(stack.structures, table)
     return [
         replace(
             series,
             name=f"{series.name}/{name}",
             sections={n: mask_of(s, *stack.overlapping[k]) for n, s in series.sections.items()},
-            structures=(structures[k].model_copy(update={"id": 1, "parent": None}),),
+            structures=(masks[k].model_copy(update={"id": 1}),),
         )
         for k, name in enumerate(distinct_names(stack.structures))
     ]
