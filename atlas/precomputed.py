@@ -12,7 +12,7 @@ import simplejpeg
 from isal import isal_zlib
 
 from atlaspress.atlas.geometry import Array, FloatXYZ, IntXYZ
-from atlaspress.atlas.shards import GZIP_WRAPPER, Sharding, chunk_key, locate, read_entry
+from atlaspress.atlas.shards import GZIP_WRAPPER, Sharding, chunk_key, gzipped, locate, read_entry
 
 JPEG_QUALITY = 85
 
@@ -74,7 +74,7 @@ class Level:
         """A `(z, y, x, channel)` chunk as it is stored in a shard."""
         if self.encoding == "raw":
             planar = np.ascontiguousarray(np.moveaxis(chunk, 3, 0))
-            return isal_zlib.compress(planar.data, 1, GZIP_WRAPPER)
+            return gzipped(planar.data)
         picture = np.ascontiguousarray(chunk).reshape(-1, *chunk.shape[2:])
         if chunk.shape[3] == 1:
             return bytes(simplejpeg.encode_jpeg(picture, JPEG_QUALITY, "GRAY", "Gray"))

@@ -15,7 +15,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 
 from atlaspress.atlas.files import replacing
 
@@ -61,6 +61,17 @@ def morton_bits(grid_xyz: tuple[int, ...]) -> tuple[tuple[int, int], ...]:
     """The axis and the bit of it that each bit of a chunk's key holds, lowest first."""
     widths = [(cells - 1).bit_length() for cells in grid_xyz]
     return tuple((a, bit) for bit in range(max(widths)) for a in range(3) if bit < widths[a])
+
+
+def gzipped(data: bytes | memoryview) -> bytes:
+    """The same bytes for the same data, on which the addresses of parts depend.
+
+    ISA-L's fast loop hashes its own address along with a stream's first bytes, and so now and then
+    chooses another match. A few bytes that are flushed on their own never reach that loop.
+    """
+    view, stream = memoryview(data).cast("B"), isal_zlib.compressobj(1, wbits=GZIP_WRAPPER)
+    first = stream.compress(view[:8]), stream.flush(isal_zlib.Z_SYNC_FLUSH)
+    return b"".join((*first, stream.compress(view[8:]), stream.flush()))
 
 
 def write_shard(
@@ -121,7 +132,7 @@ def _encode_table(rows: Sequence[tuple[int, int, int]], encoding: Encoding) -> b
     keys = [row[0] - last[0] for row, last in zip(rows, before, strict=True)]
     gaps = [row[1] - last[1] - last[2] for row, last in zip(rows, before, strict=True)]
     table = struct.pack(f"<{3 * len(rows)}Q", *keys, *gaps, *(row[2] for row in rows))
-    return igzip.compress(table, mtime=0) if encoding == "gzip" else table
+    return gzipped(table) if encoding == "gzip" else table
 
 
 @lru_cache(maxsize=1024)  # parts never change, so an entry is never stale

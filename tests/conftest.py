@@ -1,3 +1,4 @@
+import gc
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -36,3 +37,11 @@ def real_data():
 def workshop(tmp_path):
     with ThreadPoolExecutor(2) as executor:
         yield Workshop(tmp_path / "cache", executor, 2, 400_000_000, quiet=True)
+
+
+@pytest.fixture(autouse=True)
+def usual_garbage_collection():
+    """A command that runs in this process collects less often, which tests of memory would see."""
+    threshold = gc.get_threshold()
+    yield
+    gc.set_threshold(*threshold)
