@@ -1,6 +1,6 @@
 """Generated sections of the olfactory paper's size through every stage, and the whole projected.
 
-It needs 15 GB of disk and half an hour, so `python -m benchmarks` leaves it out.
+It needs 17 GB of disk and ten minutes, so `python -m benchmarks` leaves it out.
 """
 
 import argparse
@@ -18,9 +18,8 @@ PAPER_SECTIONS, PAPER_PLANES = 1234, 1923
 # A stage, what its progress lines hold, and whether it also works on the planes of the gaps.
 _STAGES = (
     ("Segmentation", r"the model", False),
-    ("Meshes", r"surfaces|outlines", True),
     ("Measurements", r"Volumes|Areas", True),
-    ("Label pyramids, with warping", r"anatomy/.*: (storing|packing)", True),
+    ("Label pyramids and meshes, with warping", r"anatomy/.*: ", True),
     ("Image pyramids, with warping", r": (sampling|storing|packing)", True),
     ("Registration", r"", False),
 )
