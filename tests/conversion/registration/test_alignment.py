@@ -56,16 +56,16 @@ def test_memory_grows_by_only_a_few_kilobytes_a_section(workshop, monkeypatch):
     monkeypatch.setattr(run, "compose_report", lambda *_: [])  # its pictures would hide the rest
     # Repeated sections share their cached matches, which keeps a long series cheap.
     layer = series_of(mismount(specimen(2, 200)).scans)
-    peaks = {}
-    for count in (6, 8, 40, 41):  # the first run fills the cache
+    peaks = []
+    # The first run fills the cache. A peak varies by up to 800 kB, so the last series is long.
+    for count in (6, 8, 168):
         long = replace(layer, sections={n: layer.sections[n % 2] for n in range(count)})
         if count > 6:
             tracemalloc.start()
         register([long], [], RegistrationSettings(register="elastic"), workshop)
-        peaks[count] = tracemalloc.get_traced_memory()[1]
+        peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    longer = min(peaks[40], peaks[41])  # the interpreter's own tables may grow during one of them
-    assert (longer - peaks[8]) / 32 < 14_000  # less than a section's grid or match
+    assert (peaks[2] - peaks[1]) / 160 < 14_000  # less than a section's grid or match
 
 
 def test_the_tip_of_a_real_specimen_is_matched_by_its_inside(real_data):

@@ -82,6 +82,10 @@ def test_a_teacher_and_two_phones(phantom, visitor, tmp_path):
         teacher.page.get_by_label("Structure", exact=True).select_option("Ball")
         for phone in (ada, bo):
             says(phone, "Find: Ball")
+        # The phones may be first. The teacher's page goes to the question's view within 200 ms
+        # of showing it, which would undo an earlier move.
+        says(teacher, "0 of")
+        teacher.page.evaluate("new Promise(done => setTimeout(done, 250))")
         teacher.show({"layout": "xy", "position": [64, 48, 24.5]})
         for phone in (ada, bo):
             arrives(phone, [64, 48, 24.5])
