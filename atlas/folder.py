@@ -59,6 +59,14 @@ class AtlasFolder:
         }
         return info | {key: beside(address) for key, address in others.items() if address}
 
+    def changing_files(self) -> dict[str, bytes]:
+        """The files that a rebuild replaces in place, by address. The manifest comes last."""
+        aliases = {
+            f"layers/{layer.name}/info": json.dumps(self.alias(layer)).encode()
+            for layer in self.manifest.layers
+        }
+        return aliases | {MANIFEST: self.manifest.model_dump_json().encode()}
+
 
 def parse_manifest(text: bytes, origin: str) -> Manifest:
     """The manifest in the bytes of an `atlas.json`, which messages call `origin`."""

@@ -4,7 +4,6 @@ New parts are added beside the old ones, one rename swaps the manifest, and only
 parts removed. Files that Atlaspress did not write are left alone.
 """
 
-import json
 import os
 import re
 import secrets
@@ -53,11 +52,10 @@ def publish(draft: AtlasFolder, parts: Iterable[Part], atlas: Path) -> None:
     for part in parts:
         for name in part.changed_files(atlas):
             _link(draft.path / part.address / name, atlas / part.address / name, atlas)
-    aliases = {f"layers/{layer.name}/info": draft.alias(layer) for layer in draft.manifest.layers}
-    for address, info in aliases.items():
-        _update(atlas / address, json.dumps(info).encode())
-    _update(atlas / MANIFEST, draft.manifest.model_dump_json().encode())
-    remove_stale(atlas, {*draft.manifest.parts, *aliases})
+    changing = draft.changing_files()
+    for address, content in changing.items():
+        _update(atlas / address, content)
+    remove_stale(atlas, {*draft.manifest.parts, *changing})
     (atlas / _UNDER_WAY).unlink()
 
 

@@ -43,11 +43,10 @@ def check_measurements(
     for names, known, kind in ((named, labels, "label"), (shown, images, "image")):
         for layer in (name.partition("/")[0] for name in names if name is not None):
             if layer not in known:
+                hint = ' Write a structure as "layer/name".' if kind == "label" else ""
                 raise InputError(
                     f"[measurements] names '{layer}', which is no {kind} layer. "
-                    f"{suggestion(layer, known) if known else 'Add one.'}"
-                    + ' Write a structure as "layer/name".'
-                    * (kind == "label")
+                    f"{suggestion(layer, known) if known else 'Add one.'}{hint}"
                 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from atlaspress.atlas.geometry import Array, Floats
 from atlaspress.conversion.models.card import Exposure, Scaling
-from atlaspress.conversion.sections import Box, Section
+from atlaspress.conversion.sections import Box, Section, measured
 
 MOST_GAIN = 4  # beyond it, values are taken to be on another scale
 
@@ -30,7 +30,7 @@ def sample_pixels(section: Section) -> Array:
         bands = [Box(t, 0, t + _BAND_ROWS, columns).clipped(section.box) for t in tops.tolist()]
     step = max(1, sum(band.shape[0] for band in bands) * columns // 100_000) | 1
     values = np.concatenate([section.read(band).reshape(-1, channels)[::step] for band in bands])
-    return np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    return measured(values.astype(np.float32), 0)
 
 
 def brightness(sample: Array) -> Array:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from atlaspress.atlas.geometry import Array
-from atlaspress.conversion.sections import Box, Section
+from atlaspress.conversion.sections import Box, Section, measured
 
 _LEAST_SHRINK = 8
 _OVERVIEW_SIDE = 2048
@@ -43,7 +43,7 @@ def tiles_outside_tissue(section: Section, tiles: Sequence[Box], whole: Box) -> 
 def _unlike_slide(overview: Array) -> Array:
     unlike = np.zeros(overview.shape[:2], bool)
     for channel in range(overview.shape[2]):
-        plane = np.nan_to_num(overview[..., channel].astype(np.float32), posinf=0, neginf=0)
+        plane = measured(overview[..., channel].astype(np.float32), 0)
         border = np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]])
         level = np.median(border)
         sigma = 1.4826 * np.median(np.abs(border - level))

@@ -18,7 +18,7 @@ from atlaspress.conversion.registration.matches import link_pair
 from atlaspress.conversion.registration.matching import Matcher, Stored
 from atlaspress.conversion.registration.pictures import lattice
 from atlaspress.conversion.registration.portraits import portrait_of_pixels
-from atlaspress.conversion.sections import Box, Section, Series
+from atlaspress.conversion.sections import Box, Section, Series, measured
 
 _LONGEST_SIDE = 384  # voxels of the working copy
 _SAMPLES = 5  # sections that the search looks at
@@ -108,7 +108,7 @@ def _working_copy(reference: Series, matcher: Matcher) -> _Volume:
             voxels = open_memmap(partial_path, "w+", np.float32, (len(sections), rows, columns))
             for z, section in enumerate(sections):
                 plane = section.overview(shrink).mean(axis=2, dtype=np.float32)
-                voxels[z] = np.nan_to_num(plane, posinf=0, neginf=0)
+                voxels[z] = measured(plane, 0)
             del voxels  # Windows cannot rename a mapped file
     voxel_nm = np.array([*reference.pixel_size_nm, reference.spacing_nm]) * (shrink, shrink, step)
     return _Volume(path, voxel_nm, voxel_nm * np.load(path, mmap_mode="r").shape[::-1])

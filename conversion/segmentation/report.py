@@ -11,7 +11,7 @@ from atlaspress.atlas.geometry import Array
 from atlaspress.conversion.models.tiler import Model
 from atlaspress.conversion.reports.page import heading, paragraph, picture, row, table, write_page
 from atlaspress.conversion.reports.plots import line_plot
-from atlaspress.conversion.sections import Box
+from atlaspress.conversion.sections import Box, measured
 from atlaspress.conversion.segmentation.examples import INSIDE, UNDRAWN, Example
 from atlaspress.conversion.segmentation.scores import Curves, Score
 
@@ -53,7 +53,7 @@ def write_report(
 
 def overlay(image: Array, truth: Array, found: Array) -> Array:
     """`(rows, columns, channels)` tissue in grey, under one structure's truth and mask."""
-    values = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
+    values = measured(image.astype(np.float32), 0)
     low, high = np.percentile(values, (0.5, 99.5), axis=(0, 1))
     grey = np.clip((values - low) / np.where(high > low, high - low, 1), 0, 1).max(axis=2)
     colors = np.repeat(grey[..., None] * _BRIGHTEST_TISSUE, 3, axis=2)

@@ -14,7 +14,7 @@ from atlaspress.conversion.models.scans import open_scans
 from atlaspress.conversion.progress import progress
 from atlaspress.conversion.registration.pairwise import align_pair
 from atlaspress.conversion.reports.page import paragraph, table, write_page
-from atlaspress.conversion.sections import Section
+from atlaspress.conversion.sections import Section, measured
 from atlaspress.conversion.staining.preparation import Preparation, prepare_map, to_grey
 from atlaspress.conversion.staining.report import MEANING, SCORES, gallery, unexplained
 from atlaspress.conversion.staining.scores import fidelity, likeness, mean_colour, unevenness
@@ -87,7 +87,7 @@ def evaluate_stain(
                 continue
             pictures, faithful = {"Computed stain": ours, "Slide": theirs}, None
             if source := maps.get(pair.name):
-                grey = np.nan_to_num(to_grey(source.read()), posinf=0, neginf=0)
+                grey = measured(to_grey(source.read()), 0)
                 faithful, left = fidelity(ours, grey, tissue)
                 pictures = {"Input": _shown(source), **pictures}
                 pictures["Detail that the input lacks"] = unexplained(left)

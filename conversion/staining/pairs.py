@@ -8,6 +8,7 @@ import numpy as np
 
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.geometry import Array, Floats
+from atlaspress.conversion.sections import measured
 from atlaspress.conversion.staining.levels import (
     EMPTY,
     histogram,
@@ -99,7 +100,7 @@ def _choose_preparation(
 ) -> Preparation:
     """Polarity, scale and background, from all the inputs together."""
     overviews = [pair.section.overview(overview_shrink(pair.section.shape)) for pair in weak]
-    greys = [np.nan_to_num(to_grey(overview), posinf=0, neginf=0) for overview in overviews]
+    greys = [measured(to_grey(overview), 0) for overview in overviews]
     densities = (EMPTY - density_levels(slide.pixels) for slide in slides)
     bright = sum(map(coarse_correlation, greys, densities)) >= 0
     low, high = np.percentile(np.concatenate([g[::2, ::2].ravel() for g in greys]), (0.02, 99.98))

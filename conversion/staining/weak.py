@@ -15,7 +15,7 @@ from atlaspress.conversion.models.pairing import pair_files
 from atlaspress.conversion.models.resampling import resampled, scaled_shape
 from atlaspress.conversion.models.scans import Scan, open_scans
 from atlaspress.conversion.models.suitability import PixelSize, same_size
-from atlaspress.conversion.sections import Section
+from atlaspress.conversion.sections import Section, measured
 from atlaspress.conversion.staining.levels import overview_shrink
 from atlaspress.conversion.staining.preparation import to_grey
 
@@ -117,7 +117,7 @@ def _show_one_field(pairs: Sequence[WeakPair]) -> bool:
         small, large = sorted((pair.section, pair.slide), key=lambda section: section.shape[0])
         share = small.shape[0] / large.shape[0]
         a, b = (to_grey(s.overview(overview_shrink(s.shape))) for s in (small, large))
-        a, b = (np.nan_to_num(grey, posinf=0, neginf=0) for grey in (a, b))
+        a, b = (measured(grey, 0) for grey in (a, b))
         top, left = (int(side * (1 - share) / 2) for side in b.shape)
         whole += coarse_correlation(a, b)
         middle += coarse_correlation(a, b[top : len(b) - top, left : b.shape[1] - left])

@@ -73,10 +73,11 @@ def tour_cards(atlas: AtlasFolder, tour: Tour) -> list[Card]:
     first = FirstView.of(atlas.manifest)
     whole = section_picture(atlas, first, None)
     cards = [Card(tour_path(atlas, tour), tour.title, "The whole tour, from its start.", whole)]
+    entries = printable(atlas.manifest.layers).values()
     for number, step in enumerate(tour.steps, 1):
         title = shown_title(step, Quiz.of(step.question, atlas))
         view = step.view_in(atlas)
-        subject = None if step.question else _subject(view, atlas.manifest.layers)
+        subject = None if step.question else _subject(view, entries)
         picture = (
             structure_picture(atlas, first, *subject)
             if subject
@@ -87,11 +88,10 @@ def tour_cards(atlas: AtlasFolder, tour: Tour) -> list[Card]:
     return cards
 
 
-def _subject(view: State, layers: Iterable[Layer]) -> Entry | None:
+def _subject(view: State, entries: Iterable[Entry]) -> Entry | None:
     """The structure that a view singles out."""
     extras = extras_of(view)
     named = extras.get("feature"), extras.get("selected")
-    entries = printable(layers).values()
     return next((e for e in entries if {"layer": e[0].name, "id": e[1].id} in named), None)
 
 

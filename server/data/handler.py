@@ -6,8 +6,8 @@ from pathlib import Path
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import xxhash
-from isal import igzip
 
+from atlaspress.atlas import shards
 from atlaspress.atlas.manifest import MANIFEST
 from atlaspress.server.access import Access
 from atlaspress.server.catalogue import Build, Catalogue
@@ -152,7 +152,7 @@ def _in_memory(
     headers = [*headers, ("vary", "Accept-Encoding")]
     if accepts_gzip(environ):
         headers.append(("content-encoding", "gzip"))
-        body = data if gzipped else igzip.compress(data, mtime=0)
+        body = data if gzipped else shards.gzipped(data)
     else:
         body = chunks.gunzip(data) if gzipped else data
     etag = f'"{xxhash.xxh3_64_hexdigest(body)}"'

@@ -7,7 +7,7 @@ from pathlib import Path
 from atlaspress.atlas.errors import InputError
 from atlaspress.atlas.folder import AtlasFolder
 from atlaspress.atlas.integrity import list_files
-from atlaspress.atlas.manifest import CHECKSUMS, MANIFEST
+from atlaspress.atlas.manifest import CHECKSUMS
 from atlaspress.server.data import chunks
 from atlaspress.server.data.files import GoneError, NotFoundError, open_file
 from atlaspress.server.hosting.mirror import Content
@@ -37,10 +37,7 @@ def stored_files(atlas: AtlasFolder) -> dict[str, Path | bytes]:
             faults.append(f"{path} is missing, cut short or outside the atlas.")
     if faults:
         raise InputError(f"In {atlas.path}, {faults[0]} Build the atlas again.")
-    files: dict[str, Path | bytes] = {path: atlas.path / path for path in paths}
-    for layer in atlas.manifest.layers:
-        files[f"layers/{layer.name}/info"] = json.dumps(atlas.alias(layer)).encode()
-    return files | {MANIFEST: atlas.manifest.model_dump_json().encode()}
+    return {path: atlas.path / path for path in paths} | atlas.changing_files()
 
 
 def unsharded_files(atlas: AtlasFolder) -> dict[str, Content]:
